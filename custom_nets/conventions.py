@@ -1,0 +1,8 @@
+"""Conventions that every layer shares."""
+
+UNLABELLED = -1
+"""The value, in a decoded label (0 rock, 1 void), of a voxel that reaches neither loss nor metrics."""
+
+
+class LithosegError(ValueError):
+    """Something the user can put right. The message is one line: the file, the cause and the fix."""
