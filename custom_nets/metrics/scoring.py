@@ -1,0 +1,64 @@
+"""One call that gives every metric."""
+
+from collections.abc import Callable, Collection, Sequence
+
+import numpy as np
+
+from custom_nets.conventions import LithosegError
+from custom_nets.metrics.masks import MaskPair, Scores, Spacing, pair_masks
+from custom_nets.metrics.overlap import overlap_scores
+from custom_nets.metrics.structure import CONNECTIVITIES, DEFAULT_CONNECTIVITY, structure_scores
+from custom_nets.metrics.surface import surface_scores
+
+GROUPS = ("overlap", "surface", "structure")
+
+
+def score_masks(
+    prediction: np.ndarray,
+    label: np.ndarray,
+    spacing_mm: Spacing = None,
+    connectivity: int = DEFAULT_CONNECTIVITY,
+    groups: Sequence[str] = GROUPS,
+) -> Scores:
+    """Score a predicted void mask against its label.
+
+    Args:
+        prediction: 0 (rock) and 1 (void), or bool; X×Y×Z or X×Y, in either memory order.
+        label: the same shape, with `UNLABELLED` for voxels that reach no metric.
+        spacing_mm: the voxel's edge, one number or one per array axis. Without it, distance keys end in `_voxels`
+            instead of `_mm`, and the size classes are None.
+        connectivity: 26 or 6, which in 2D mean 8 and 4.
+        groups: which of "overlap", "surface" and "structure" to compute.
+
+    Returns:
+        Plain Python numbers by key, and None where a metric is undefined.
+
+    Example:
+        >>> score_masks(np.array([[1, 1], [0, 0]]), np.array([[1, 0], [0, -1]]))["iou"]
+        0.5
+    """
+    groups = (groups,) if isinstance(groups, str) else groups
+    check_choice("connectivity", connectivity, CONNECTIVITIES)
+    for group in groups:
+        check_choice("metric group", group, GROUPS)
+    scorers: dict[str, Callable[[MaskPair], Scores]] = {
+        "overlap": overlap_scores,
+        "surface": surface_scores,
+        "structure": lambda pair: structure_scores(pair, connectivity),
+    }
+    pair = pair_masks(prediction, label, spacing_mm)
+    return {key: value for group in groups for key, value in scorers[group](pair).items()}
+
+
+def metric_groups(has_spacing: bool) -> dict[str, str]:
+    """Every key of `score_masks`, with the group that computes it."""
+    # Scoring an empty pair keeps this list from drifting away from the code.
+    empty = np.zeros((2, 2), dtype=bool)
+    spacing_mm = 1.0 if has_spacing else None
+    return {key: group for group in GROUPS for key in score_masks(empty, empty, spacing_mm, groups=(group,))}
+
+
+def check_choice(what: str, value: object, valid: Collection[object]) -> None:
+    """Raise `LithosegError`, listing the valid values, unless `value` is one of them."""
+    if value not in valid:
+        raise LithosegError(f"Unknown {what} {value!r}: choose from {', '.join(map(str, valid))}.")
