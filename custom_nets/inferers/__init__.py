@@ -1,0 +1,6 @@
+"""From a network and a scan to logits and masks."""
+
+from custom_nets.inferers.segmentation import Segmentation
+from custom_nets.inferers.slab_inferer import SlabInferer
+
+__all__ = ["Segmentation", "SlabInferer"]

@@ -1,0 +1,125 @@
+"""The building blocks of the karst network. Tensors are (batch, channel, x, y, z)."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import torch
+from monai.networks.layers.utils import get_act_layer
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+CHANNELS_PER_GROUP = 8
+
+
+class ConvUnit(nn.Sequential):
+    """A convolution, a norm (``"batch"`` or ``"group"``) and an activation (a MONAI name)."""
+
+    def __init__(self, conv: nn.Conv3d, norm: str, act: str) -> None:
+        super().__init__()
+        width = conv.out_channels
+        self.conv = conv
+        self.norm: nn.Module
+        if norm == "batch":
+            self.norm = nn.BatchNorm3d(width)
+        elif norm == "group":
+            self.norm = nn.GroupNorm(max(1, width // CHANNELS_PER_GROUP), width)
+        else:
+            raise ValueError(f"norm is {norm!r}; use 'batch' or 'group'")
+        self.act = get_act_layer(act)
+        if hasattr(self.act, "inplace"):
+            self.act.inplace = True
+
+
+def conv_unit(in_channels: int, out_channels: int, norm: str, act: str, stride: int = 1) -> ConvUnit:
+    """A 3³ `ConvUnit`."""
+    return ConvUnit(nn.Conv3d(in_channels, out_channels, 3, stride, padding=1, bias=False), norm, act)
+
+
+class ResidualLevel(nn.Module):
+    """Two 3³ convolutions plus the input (eq. 5 and 6)."""
+
+    def __init__(self, in_channels: int, out_channels: int, norm: str, act: str) -> None:
+        super().__init__()
+        self.first = conv_unit(in_channels, out_channels, norm, act)
+        self.second = conv_unit(out_channels, out_channels, norm, act)
+        self.shortcut = nn.Identity() if in_channels == out_channels else nn.Conv3d(in_channels, out_channels, 1)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.second(self.first(x)) + self.shortcut(x)
+
+
+class Down(nn.Module):
+    """Halves the size, rounding up: a stride-1 average pool if `pool`, then a stride-2 convolution (eq. 7)."""
+
+    def __init__(self, in_channels: int, out_channels: int, norm: str, act: str, pool: bool) -> None:
+        super().__init__()
+        self.pool = pool
+        self.unit = conv_unit(in_channels, out_channels, norm, act, stride=2)
+
+    def forward(self, x: Tensor) -> Tensor:
+        if self.pool:
+            # Sums of neighbours, unlike avg_pool3d, work in bfloat16 on a CPU and keep the memory format.
+            x = F.pad(x, (0, 1) * 3, mode="replicate")
+            for axis in (2, 3, 4):
+                x = x.narrow(axis, 0, x.shape[axis] - 1) + x.narrow(axis, 1, x.shape[axis] - 1)
+            x = x / 8
+        return self.unit(x)
+
+
+class SpatialAttention(nn.Module):
+    """Weights each voxel by a convolution of the channels' mean and maximum (eq. 8 and 9)."""
+
+    def __init__(self, kernel_size: int) -> None:
+        super().__init__()
+        self.conv = nn.Conv3d(2, 1, kernel_size, padding=kernel_size // 2)
+
+    def forward(self, x: Tensor) -> Tensor:
+        summary = torch.stack([x.mean(1), x.amax(1)], dim=-1).movedim(-1, 1)
+        return x * torch.sigmoid(self.conv(summary))
+
+
+class Up(nn.Module):
+    """Doubles the size and fuses the result with the attended skip (eq. 10 to 12)."""
+
+    def __init__(
+        self, in_channels: int, out_channels: int, norm: str, act: str, attention_kernel: int | None, separable: bool
+    ) -> None:
+        super().__init__()
+        both = 2 * out_channels
+        self.upsample = nn.ConvTranspose3d(in_channels, out_channels, 3, stride=2, padding=1, output_padding=1)
+        self.attention = SpatialAttention(attention_kernel) if attention_kernel else nn.Identity()
+        self.fuse: nn.Module
+        if separable:
+            self.fuse = nn.Sequential(
+                nn.Conv3d(both, both, 3, padding=1, groups=both, bias=False),
+                ConvUnit(nn.Conv3d(both, out_channels, 1, bias=False), norm, act),
+            )
+        else:
+            self.fuse = conv_unit(both, out_channels, norm, act)
+
+    def forward(self, x: Tensor, skip: Tensor) -> Tensor:
+        return self.fuse(torch.cat([crop(self.upsample(x), skip.shape[2:]), self.attention(skip)], dim=1))
+
+
+def crop(x: Tensor, size: Sequence[int]) -> Tensor:
+    """The corner of `x` at the origin with the given spatial size."""
+    return x[:, :, : size[0], : size[1], : size[2]]
+
+
+def space_to_channels(x: Tensor, patch: int) -> Tensor:
+    """(B, C, X, Y, Z) to (B, C·p³, X/p, Y/p, Z/p): each patch of p³ voxels becomes one position."""
+    if patch == 1:
+        return x
+    b, c, nx, ny, nz = x.shape
+    x = x.reshape(b, c, nx // patch, patch, ny // patch, patch, nz // patch, patch)
+    return x.permute(0, 2, 4, 6, 1, 3, 5, 7).flatten(4).movedim(-1, 1)
+
+
+def channels_to_space(x: Tensor, patch: int) -> Tensor:
+    """The inverse of `space_to_channels`."""
+    if patch == 1:
+        return x
+    b, _, nx, ny, nz = x.shape
+    x = x.reshape(b, -1, patch, patch, patch, nx, ny, nz)
+    return x.permute(0, 1, 5, 2, 6, 3, 7, 4).reshape(b, -1, nx * patch, ny * patch, nz * patch)

@@ -1,0 +1,7 @@
+"""Seeded simulators of rock and of the instruments that image it."""
+
+from custom_nets.simulation.core import SimulatedCore, scan_pores, simulate_core
+from custom_nets.simulation.holder import SETTINGS
+from custom_nets.simulation.scanner import Scanner
+
+__all__ = ["SETTINGS", "Scanner", "SimulatedCore", "scan_pores", "simulate_core"]

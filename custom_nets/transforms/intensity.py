@@ -1,0 +1,78 @@
+"""Brings a scan's grey levels to the scale that a network was trained on."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from custom_nets.transforms.outline import Outline
+from custom_nets.transforms.thumbnail import SlabSource, Thumbnail
+
+_LIMIT = 4.0
+_SLAB_VOXELS = 2**22
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """Maps grey g to (g − `zero`) / `unit`, within ±4.
+
+    Attributes:
+        padding: a constant around the sample that is brighter than air. It is shown to the network as air.
+    """
+
+    zero: float
+    unit: float
+    padding: float | None = None
+
+    def __call__(self, values: NDArray[Any]) -> NDArray[np.float32]:
+        # Wide types subtract first, so that a large offset costs no precision.
+        exact = np.float32 if values.dtype.itemsize <= 2 else np.float64
+        scaled = np.subtract(values, self.zero, dtype=exact)
+        scaled *= 1 / self.unit
+        if values.dtype.kind == "f":
+            np.nan_to_num(scaled, copy=False, nan=0, posinf=0, neginf=0)
+        if self.padding is not None:
+            scaled[_in_runs(values == self.padding)] = -1
+        return np.clip(scaled, -_LIMIT, _LIMIT, out=scaled).astype(np.float32, copy=False)
+
+
+def _in_runs(equal: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """`equal` without the scattered voxels of rock that happen to have the padding's value."""
+    block = equal[1:, 1:] & equal[:-1, 1:] & equal[1:, :-1] & equal[:-1, :-1]
+    covered = np.zeros_like(equal)
+    for corner in (covered[1:, 1:], covered[:-1, 1:], covered[1:, :-1], covered[:-1, :-1]):
+        corner |= block
+    return covered
+
+
+def rock_scaling(thumbnail: Thumbnail, outline: Outline) -> Scaling:
+    """Puts the rock at 0 and its darkest voids near −1, by quantiles inside the sample.
+
+    Without voids the darkest values are only noise or bedding. The unit is therefore never less than eight times
+    the rock's spread, nor than half the step down to the air, which keeps such rock near 0.
+    """
+    inside = outline.draw(thumbnail.centres, outline.skin + thumbnail.cell)
+    if np.isnan(thumbnail.corner):
+        inside &= thumbnail.blank == 0
+    probes = thumbnail.probes[inside] if inside.sum() >= 27 else thumbnail.probes
+    # The 60th percentile is still rock at 50 % porosity, and at 35 % of bright minerals.
+    darkest, below, rock, above, brightest = np.quantile(probes, [0.0002, 0.45, 0.6, 0.75, 1]).tolist()
+    spread = min(rock - below, above - rock) / 0.4
+    to_air = 0.0 if outline.air is None else rock - outline.air
+    unit = max(rock - darkest, 8 * spread, 0.5 * to_air) or brightest - rock or abs(rock) or 1.0
+    bright_padding = outline.padding is not None and outline.padding > rock - unit / 2
+    return Scaling(rock, unit, outline.padding if bright_padding else None)
+
+
+def minmax_scaling(source: SlabSource) -> Scaling:
+    """The paper's scaling to [0, 1] (eq. 1). One metal speck changes it."""
+    step = max(1, _SLAB_VOXELS // (source.shape[0] * source.shape[1]))
+    low, high = np.inf, -np.inf
+    for start in range(0, source.shape[2], step):
+        slab = source[:, :, start : start + step]
+        if (finite := slab[np.isfinite(slab)] if slab.dtype.kind == "f" else slab).size:
+            low, high = min(low, float(finite.min())), max(high, float(finite.max()))
+    return Scaling(low, high - low) if high > low else Scaling(low if np.isfinite(low) else 0.0, 1.0)

@@ -1,0 +1,172 @@
+"""Finds the sample in a scan's thumbnail.
+
+A core is convex, so its outline is the convex hull of its rock: that spans the mouth of every fracture and vug,
+whichever way the core lies. The search works inwards, past padding, air, a sleeve and the gap behind it. It takes
+a step only on evidence that what it leaves behind is not rock, so a cube cropped from inside a core stays whole.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from itertools import product
+from typing import Any
+
+import cc3d
+import edt
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from custom_nets.transforms.outline import Body, Outline
+from custom_nets.transforms.thumbnail import Thumbnail
+
+Cells = NDArray[np.bool_]
+Values = NDArray[np.float64]
+
+_SOLID = 0.6  # Of the way from air to rock. Rubber and plastic sleeves lie below.
+_MAX_LAYERS = 3
+_MIN_SKIN = 1.5
+
+
+def find_outline(thumbnail: Thumbnail) -> Outline:
+    """The outline of the sample, or the whole scan where nothing surrounds it."""
+    if sorted(thumbnail.means.shape)[1] < 8:
+        return Outline()
+    outline = _inside_padding(thumbnail)
+    for _ in range(_MAX_LAYERS):
+        inner = _next_layer(thumbnail, outline)
+        if inner is None:
+            break
+        outline = inner
+    return outline
+
+
+def _inside_padding(thumbnail: Thumbnail) -> Outline:
+    """The outline of what a mask or a round field of view leaves, if the scan has either."""
+    blank, kept = thumbnail.blank == 1, thumbnail.blank < 0.5
+    if blank.mean() < 0.02 or kept.sum() < 27:
+        return Outline()
+    # In a scan without noise, the constant may be the rock itself.
+    if thumbnail.corner > np.median(thumbnail.means[kept]):
+        centre = tuple(slice(n // 4, n - n // 4) for n in blank.shape)
+        if blank[centre].mean() > 0.1 or _noise(thumbnail.means, kept) == 0:
+            return Outline()
+    outline = _wrap(thumbnail, 0.5 - thumbnail.blank)
+    return Outline() if outline is None else replace(outline, padding=thumbnail.corner)
+
+
+def _next_layer(thumbnail: Thumbnail, outer: Outline) -> Outline | None:
+    """The bodies that stand in air, in a dim sleeve or behind a dense wall within `outer`."""
+    means = thumbnail.means
+    if not outer.bodies:
+        # If the scan shows any air, two of its edges at least lie in it.
+        level = sorted(float(np.median(edge)) for edge in _edges(means))[1]
+        return _stands_in(thumbnail, outer, np.ones(means.shape, bool), level)
+    depth = np.ceil(edt.edt(outer.draw(thumbnail.centres))).astype(int)
+    layers = range(1, min(int(depth.max()), max(means.shape)) // 2)
+    profile = np.array([np.median(means[depth == layer]) for layer in layers if (depth == layer).any()])
+    if len(profile) < 3:
+        return None
+    if inner := _stands_in(thumbnail, outer, depth > 1, profile[1]):
+        return inner
+    darkest = np.quantile(means[depth > 1], 0.01) if outer.air is None else outer.air
+    gaps = np.flatnonzero(profile - darkest < _SOLID * (np.maximum.accumulate(profile) - darkest))
+    gaps = gaps[gaps > 0]
+    if not len(gaps):
+        return None
+    gap = int(gaps[0] + profile[gaps[0] : gaps[0] + 2].argmin())
+    return _stands_in(thumbnail, outer, depth > gap, profile[gap], behind_wall=True)
+
+
+def _stands_in(
+    thumbnail: Thumbnail, outer: Outline, region: Cells, level: float, behind_wall: bool = False
+) -> Outline | None:
+    """The bodies in `region` that are brighter than a medium of grey `level`, if that medium is not rock."""
+    means = thumbnail.means
+    noise = _noise(means, region)
+    brighter = means[region & (means > level + 2 * noise)]
+    if len(brighter) < 27:
+        return None
+    contrast = float(np.median(brighter[brighter >= (level + np.median(brighter)) / 2])) - level
+    if outer.air is not None and level - outer.air > _SOLID * (level + contrast - outer.air):
+        return None
+    if noise > 0.12 * contrast:
+        means = ndimage.gaussian_filter(means, 0.7, mode="nearest")
+    inner = _wrap(thumbnail, np.where(region, (means - level) / contrast - _SOLID, -_SOLID))
+    if inner is None:
+        return None
+    inner = replace(inner, air=level if outer.air is None else outer.air, padding=outer.padding)
+    body = inner.draw(thumbnail.centres) & region
+    large = body.sum() > 0.15 * region.sum()
+    if outer.air is not None and (behind_wall or not large):
+        return inner if large else None
+
+    medium = means[region & ~ndimage.binary_dilation(body, iterations=1 if behind_wall else 2)]
+    if len(medium) < (1 if behind_wall else 0.01 * region.sum()):
+        return None
+    darkest, low, quartile, median = np.quantile(medium, [0.0005, 0.05, 0.25, 0.5])
+    # No bed or vein crosses a scan without touching its edges.
+    if large and not outer.bodies and not any(edge.any() for edge in _edges(body)):
+        return inner if contrast > 3 * (median - quartile) else None
+    # Air is even, and nothing in it is darker. A dark bed is neither, and holds voids that would be lost.
+    spread = 5 * float(quartile - low)
+    allowance = 0.4 * contrast if large and outer.bodies else 0
+    return inner if contrast > spread and level - darkest <= max(spread, allowance) else None
+
+
+def _wrap(thumbnail: Thumbnail, solidity: Values) -> Outline | None:
+    """The hulls of the large bodies where `solidity` is positive, if their surfaces are mostly solid too."""
+    solid = (solidity > 0).view(np.uint8)
+    solid = cc3d.dust(solid, threshold=max(4, np.count_nonzero(solid) // 200), connectivity=6).astype(bool)
+    if not solid.any():
+        return None
+    # Pieces that only a fracture parts are one body.
+    reach = max(1, round(0.05 * sorted(solid.shape)[1]))
+    groups = cc3d.connected_components(ndimage.maximum_filter(solid.view(np.uint8), 2 * reach + 1)) * solid
+    sizes = np.bincount(groups.ravel())[1:]
+    bodies, gaps = [], []
+    for group in np.flatnonzero(sizes >= 0.1 * sizes.max()) + 1:
+        points = _outermost(thumbnail, groups == group, solidity)
+        body = Body(points, thumbnail.shape)
+        exposed = points[((points > -0.5) & (points < np.array(thumbnail.shape) - 0.5)).all(axis=1)]
+        if len(body.planes) and len(exposed):
+            bodies.append(body)
+            gaps.append(np.median(body.depth(exposed[:: len(exposed) // 1000 + 1])))
+    if not bodies:
+        return None
+    skin = _MIN_SKIN + min(2 * float(max(gaps)), 0.02 * sorted(thumbnail.shape)[1])
+    outline = Outline(tuple(bodies), skin)
+    # A hull that cuts across a cave at the edge of a cropped cube has no rock under its surface.
+    under = outline.draw(thumbnail.centres, 0.5 * thumbnail.cell) & ~outline.draw(thumbnail.centres, 2 * thumbnail.cell)
+    return outline if under.any() and solid[under].mean() > 0.4 else None
+
+
+def _outermost(thumbnail: Thumbnail, solid: Cells, solidity: Values) -> Values:
+    """Where each line of cells first and last meets `solid`, interpolated to a fraction of a cell."""
+    # A copy of the outer cells on the scan's faces carries a body that is cut off there right up to them.
+    solid, solidity = np.pad(solid, 1, "edge"), np.pad(solidity, 1, "edge")
+    axes = [np.r_[-0.5, centres, n - 0.5] for centres, n in zip(thumbnail.centres, thumbnail.shape, strict=True)]
+    points = []
+    for axis, step in product(range(3), (1, -1)):
+        lines, values = (np.moveaxis(array, axis, 0)[::step] for array in (solid, solidity))
+        u, v = np.nonzero(lines.any(axis=0))
+        hit = lines.argmax(axis=0)[u, v]
+        before = np.maximum(hit - 1, 0)
+        inside, outside = values[hit, u, v], np.minimum(values[before, u, v], 0)
+        positions = axes[axis][::step]
+        columns = [other[index] for other, index in zip(axes[:axis] + axes[axis + 1 :], (u, v), strict=True)]
+        columns.insert(axis, positions[hit] + (positions[before] - positions[hit]) * inside / (inside - outside))
+        points.append(np.stack(columns, axis=1))
+    return np.concatenate(points)
+
+
+def _edges(cells: NDArray[Any]) -> list[NDArray[Any]]:
+    """The twelve edges of the scan."""
+    return [np.moveaxis(cells, axis, 0)[:, u, v] for axis in range(3) for u, v in product((0, -1), repeat=2)]
+
+
+def _noise(means: Values, region: Cells) -> float:
+    """The standard deviation of the noise, from the differences of neighbouring cells."""
+    axis = int(np.argmax(means.shape))
+    steps = np.abs(np.diff(means, axis=axis, prepend=np.take(means, [1], axis)))
+    return 1.05 * float(np.median(steps[region]))
