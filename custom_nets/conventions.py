@@ -6,3 +6,10 @@ UNLABELLED = -1
 
 class LithosegError(ValueError):
     """Something the user can put right. The message is one line: the file, the cause and the fix."""
+
+
+def user_error(error: BaseException | None) -> LithosegError | None:
+    """The `LithosegError` that caused `error`, however often MONAI has wrapped it."""
+    while error is not None and not isinstance(error, LithosegError):
+        error = error.__cause__
+    return error

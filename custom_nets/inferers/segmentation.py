@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from custom_nets.transforms.outline import Outline
+from custom_nets.transforms.first_pass import SurveyedScan
 
 Mask = NDArray[np.bool_]
 
@@ -25,10 +25,10 @@ class Segmentation:
         void_voxels, sample_voxels: the counts so far.
     """
 
-    def __init__(self, slabs: Iterable[Mask], outline: Outline, shape: tuple[int, ...]) -> None:
+    def __init__(self, slabs: Iterable[Mask], scan: SurveyedScan) -> None:
         self.slabs = slabs
-        self.outline = outline
-        self.shape = shape
+        self.outline = scan.outline
+        self.shape = scan.source.shape
         self.void_voxels = 0
         self.sample_voxels = 0
 

@@ -18,8 +18,9 @@ from custom_nets.conventions import LithosegError
 from custom_nets.inferers.hardware import fast_dtype
 from custom_nets.inferers.tiling import halo_spans, window_starts
 from custom_nets.inferers.tuning import tune
+from custom_nets.options import as_count, as_flag, as_number, as_size
 from custom_nets.transforms.blocks import MIN_SIDE, mirror_to
-from custom_nets.transforms.survey import SurveyedScan
+from custom_nets.transforms.first_pass import SurveyedScan
 
 Box = tuple[slice, ...]
 Predict = Callable[[Box], Tensor]
@@ -53,13 +54,14 @@ class SlabInferer(Inferer):
         amp: bool = True,
         progress: bool = False,
     ) -> None:
-        self.tile, self.window = (np.broadcast_to(size, 3).tolist() for size in (tile, window))
-        if min(*self.tile, *self.window) < 1 or halo < 0 or not 0 <= overlap < 1:
-            raise LithosegError("The inferer needs a positive tile and window, a halo from 0 and an overlap below 1.")
-        self.halo = halo
-        self.overlap = overlap
-        self.amp = amp
-        self.progress = progress
+        self.tile = as_size("inferer#tile", tile)
+        self.halo = as_count("inferer#halo", halo, least=0)
+        self.window = as_size("inferer#window", window)
+        self.overlap = as_number("inferer#overlap", overlap)
+        if not 0 <= self.overlap < 1:
+            raise LithosegError(f"--inferer#overlap is {overlap}; give a share from 0 to below 1.")
+        self.amp = as_flag("amp", amp)
+        self.progress = as_flag("inferer#progress", progress)
 
     def __call__(self, inputs: Tensor, network: nn.Module, *args: Any, **kwargs: Any) -> Tensor:  # type: ignore[override]
         """The float32 logits of scaled `inputs` (batch, 1, x, y, z), as from any MONAI inferer."""
@@ -96,7 +98,7 @@ class SlabInferer(Inferer):
             tile = torch.from_numpy(mirror_to(values, (MIN_SIDE,) * 3))
             logits = tuned(tile.to(device, dtype).contiguous()[None, None])[0, 0, :nx, :ny, :nz]
             if not logits.sum(dtype=torch.float32).isfinite():
-                raise LithosegError("the network's output is not finite; try --amp false, or another checkpoint.")
+                raise LithosegError("The network's output is not finite; try --amp false, or another checkpoint.")
             return logits
 
         return predict

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -86,6 +87,20 @@ class MultiScaleAttentionUNet(nn.Module):
         patch_size: int = 1,
     ) -> None:
         super().__init__()
+        self.arguments = {
+            "in_channels": in_channels,
+            "out_channels": out_channels,
+            "features": [list(widths) for widths in features],
+            "head_features": list(head_features),
+            "attention_kernel": attention_kernel,
+            "norm": norm,
+            "head_norm": head_norm,
+            "act": act,
+            "separable": separable,
+            "pool": pool,
+            "patch_size": patch_size,
+        }
+        """The constructor's arguments as plain data, for a checkpoint to store."""
         self.in_channels = in_channels
         self.patch_size = patch_size
         self.stride = patch_size * max(2 ** (i + len(widths) - 1) for i, widths in enumerate(features))
@@ -95,13 +110,17 @@ class MultiScaleAttentionUNet(nn.Module):
             for widths in features
         )
         head_widths = [sum(widths[0] for widths in features), *head_features]
+        logits = nn.Conv3d(head_widths[-1], out_channels * patch_size**3, 1)
         self.head = nn.Sequential(
             *(conv_unit(wide, narrow, head_norm, act) for wide, narrow in pairwise(head_widths)),
-            nn.Conv3d(head_widths[-1], out_channels * patch_size**3, 1),
+            logits,
         )
         for module in self.modules():
             if isinstance(module, nn.Conv3d | nn.ConvTranspose3d):
                 nn.init.kaiming_normal_(module.weight, a=0.01)
+        # Voids are rare, so training starts from a quiet guess of rock.
+        nn.init.normal_(logits.weight, std=0.05)
+        nn.init.constant_(cast(Tensor, logits.bias), -2.0)
 
     def forward(self, x: Tensor) -> Tensor:
         if x.ndim != 5 or x.shape[1] != self.in_channels:

@@ -1,23 +1,8 @@
-"""The constructor arguments of `MultiScaleAttentionUNet` for each preset."""
+"""Constructor arguments of `MultiScaleAttentionUNet`. With none, it is the preset ``paper``."""
 
 from __future__ import annotations
 
 from typing import Any
-
-from custom_nets.networks.multiscale_unet import PAPER_FEATURES
-
-# Every argument is spelt out, because checkpoints store these and must not follow a change of defaults.
-PAPER: dict[str, Any] = {
-    "features": PAPER_FEATURES,
-    "head_features": (96, 48),
-    "attention_kernel": 7,
-    "norm": "batch",
-    "head_norm": "group",
-    "act": "leakyrelu",
-    "separable": True,
-    "pool": True,
-    "patch_size": 1,
-}
 
 COMPACT: dict[str, Any] = {
     "features": ((32, 64), (16, 32), (16,)),

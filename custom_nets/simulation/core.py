@@ -18,7 +18,7 @@ VOXEL_MM = 0.05
 SIDES = (24, 1024)
 MAX_VOXELS = 640**3
 _SETTING_SHARES = (0.55, 0.15, 0.12, 0.18)
-_SOLID_SHARE = 0.08
+_SOLID_SHARE = 0.12
 
 
 @dataclass(frozen=True)
@@ -63,12 +63,13 @@ def simulate_core(
     if holder.kept is not None:
         sample &= holder.kept
 
-    attenuation = draw_matrix(canvas, scanner.contrast)
     if rng.random() < _SOLID_SHARE if solid is None else solid:
-        label = np.zeros_like(sample)
+        share, label = canvas.grid.zeros(), np.zeros_like(sample)
     else:
         share, label = draw_voids(canvas, scanner, sample)
-        attenuation += share * (draw_void_attenuation(canvas, scanner.contrast) - attenuation)
+    black_in_view = setting in ("air", "sleeve") or np.count_nonzero(share > 0.9) > 0.003 * share.size
+    attenuation = draw_matrix(canvas, scanner, black_in_view)
+    attenuation += share * (draw_void_attenuation(canvas, scanner) - attenuation)
     # Phase contrast is strong only against the voids' weak absorption, so the outer edge is held to their scale.
     air = 1 - min(1.0, scanner.contrast * 12 / (1 + scanner.overshoot))
     outside = air + (1 - air) * holder.surroundings

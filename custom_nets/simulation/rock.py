@@ -52,7 +52,8 @@ def _add_voids(voids: Canvas, scanner: Scanner) -> None:
     if rng.random() < 0.55:
         for _ in range(rng.integers(1, 3) + int(blocks ** (1 / 3) / 2)):
             widest = max(2 * scanner.thinnest_aperture, log_uniform(rng, 2, 18))
-            voids.fractures(int(rng.integers(1, 6)), scanner.thinnest_aperture, widest)
+            faintest = scanner.faintest_fill if rng.random() < 0.5 else 1
+            voids.fractures(int(rng.integers(1, 7)), scanner.thinnest_aperture, widest, faintest)
     fabric = rng.random()
     if fabric < 0.14:
         voids.sponge(rng.uniform(0.02, MAX_POROSITY), smallest * log_uniform(rng, 1, 3.5))
@@ -71,9 +72,15 @@ def _add_fill(voids: Canvas) -> None:
         voids.erase(fill.share)
 
 
-def draw_matrix(canvas: Canvas, contrast: float) -> Field:
-    """The attenuation of the solid. Its dark features stay well short of `contrast`, the voids' darkness."""
-    grid, rng = canvas.grid, canvas.rng
+def draw_matrix(canvas: Canvas, scanner: Scanner, black_in_view: bool) -> Field:
+    """The attenuation of the solid. Its dark features stay well short of the voids' darkness.
+
+    Args:
+        black_in_view: whether air or voids show how dark that is. Without them, and with any offset and gain, a
+            distinct dark grain is the very image of a void, so sharp dark features are then kept within the noise.
+    """
+    grid, rng, contrast = canvas.grid, canvas.rng, scanner.contrast
+    darkest = 0.3 if black_in_view else min(0.3, scanner.noise / (1 + 0.3 * scanner.overshoot))
     blocks = canvas.share.size / _BLOCK_VOXELS
     texture = grid.zeros()
     if rng.random() < 0.6:  # Mottling and unresolved porosity.
@@ -81,14 +88,15 @@ def draw_matrix(canvas: Canvas, contrast: float) -> Field:
     if rng.random() < 0.45:  # Grains of another mineral, or microporous ones.
         length = log_uniform(rng, 1.5, 10)
         grains = np.clip(length * (grid.field(rng, length) - rng.uniform(0, 1.5)), 0, 1)
-        texture += rng.uniform(-0.3, 0.25) * grains
+        texture += rng.uniform(-darkest, 0.25) * grains
     if rng.random() < 0.4:  # Bedding, graded or sharp.
         height = grid.along(direction(rng), np.zeros(3)) + rng.uniform(0, 3) * grid.field(rng, 15)
         knots = np.arange(height.min(), height.max() + 40, log_uniform(rng, 2, 25))
         levels = np.linspace(knots[0], knots[-1], 2048)
-        beds = np.tanh(log_uniform(rng, 0.5, 8) * np.interp(levels, knots, rng.normal(size=len(knots))))
+        sharpness = log_uniform(rng, 0.4, 8)
+        beds = np.tanh(sharpness * np.interp(levels, knots, rng.normal(size=len(knots))))
         index = ((height - float(knots[0])) * float(2047 / (knots[-1] - knots[0]))).astype(np.intp)
-        texture += (log_uniform(rng, 0.02, 0.16) * beds).astype(np.float32)[index]
+        texture += (min(log_uniform(rng, 0.02, 0.16), darkest / min(2, sharpness)) * beds).astype(np.float32)[index]
     matrix = 1 + contrast * np.maximum(texture, -0.4)
 
     for _ in range(rng.choice(3, p=[0.35, 0.4, 0.25])):
@@ -103,14 +111,15 @@ def draw_matrix(canvas: Canvas, contrast: float) -> Field:
             bright.sponge(log_uniform(rng, 0.01, 0.2), log_uniform(rng, 1.5, 7))
         else:  # Veins.
             bright.fractures(int(rng.integers(1, 3)), 1, 8)
-        matrix += contrast * log_uniform(rng, 0.25, 5 if kind < 0.4 else 2) * bright.share
+        brightest = (5 if kind < 0.4 else 2.5) / (1 + 0.08 * scanner.overshoot)
+        matrix += contrast * log_uniform(rng, 0.2, brightest) * bright.share
     return matrix
 
 
-def draw_void_attenuation(canvas: Canvas, contrast: float) -> Field | float:
-    """What fills the voids: air, brine or mud at 1 − `contrast`, in places denser."""
-    rng = canvas.rng
+def draw_void_attenuation(canvas: Canvas, scanner: Scanner) -> Field | float:
+    """What fills the voids: air, brine or mud at the scanner's contrast, in places denser."""
+    rng, contrast = canvas.rng, scanner.contrast
     if rng.random() < 0.65:
         return 1 - contrast
     mud = np.clip(rng.uniform(0.5, 2) * canvas.grid.field(rng, log_uniform(rng, 4, 20)), 0, 1)
-    return 1 - contrast * (1 - rng.uniform(0.1, 0.5) * mud)
+    return 1 - contrast * (1 - min(rng.uniform(0.1, 0.5), 1 - scanner.faintest_fill) * mud)

@@ -12,7 +12,7 @@ from scipy import ndimage
 
 from custom_nets.simulation.grid import Field, Grid, log_uniform
 
-_DETECTION_SNR = 9.0
+_DETECTION_SNR = 12.0
 
 
 @dataclass(frozen=True)
@@ -51,8 +51,8 @@ class Scanner:
         def sometimes(chance: float, low: float, high: float) -> float:
             return log_uniform(rng, low, high) if rng.random() < chance else 0.0
 
-        overshoot = sometimes(0.25, 2, 20) or sometimes(0.4, 0.3, 2)
-        noise = log_uniform(rng, 0.04, 0.55) if rng.random() < 0.9 else log_uniform(rng, 0.003, 0.04)
+        overshoot = sometimes(0.3, 2, 25) or sometimes(0.4, 0.3, 2)
+        noise = log_uniform(rng, 0.03, 0.5) if rng.random() < 0.92 else log_uniform(rng, 0.003, 0.03)
         return cls(
             contrast=rng.uniform(0.12, 0.5) if overshoot > 2 else min(1.0, rng.uniform(0.25, 1.5)),
             blur=rng.uniform(0.4, 1.3),
@@ -77,7 +77,7 @@ class Scanner:
     def smallest_radius(self) -> float:
         """The radius of the smallest pore that stands out from the blur and the noise."""
         volume = (_DETECTION_SNR * self._white_noise) ** 2 * max(1.0, self.z_step)
-        return max(1.3, 1.3 * self.blur, 0.9 * self.z_step, (volume * 3 / (4 * math.pi)) ** (1 / 3))
+        return max(1.4, 1.5 * self.blur, 0.9 * self.z_step, (volume * 3 / (4 * math.pi)) ** (1 / 3))
 
     @property
     def smallest_void_voxels(self) -> float:
@@ -87,7 +87,12 @@ class Scanner:
     @property
     def thinnest_aperture(self) -> float:
         """The aperture of the thinnest fracture that stands out."""
-        return max(0.35, 1.3 * self._white_noise) * max(1.0, self.z_step) ** 0.5
+        return max(0.35, 1.6 * self._white_noise) * max(1.0, self.z_step) ** 0.5
+
+    @property
+    def faintest_fill(self) -> float:
+        """The least share of `contrast` at which a filled void still stands out."""
+        return min(1.0, max(0.15, 2.5 * math.hypot(self.noise, self.rings, self.streaks) / (1 + 0.1 * self.overshoot)))
 
     def scan(self, attenuation: Field, rng: Generator) -> NDArray[np.unsignedinteger]:
         """The reconstructed volume, in a random window of grey levels. The rotation axis is z."""

@@ -14,7 +14,7 @@ class Canvas:
 
     Attributes:
         share: how much of each voxel the shapes fill, 0 to 1.
-        traces: the voxels that a sheet passes through, however thin it is.
+        traces: the voxels of a sheet, however thin or faint it is.
     """
 
     def __init__(self, grid: Grid, rng: Generator, roughness: Field) -> None:
@@ -88,13 +88,18 @@ class Canvas:
             np.maximum(depth[box], inside, out=depth[box])
         self._add_lowest(depth + self.rng.uniform(0, 0.5) * self.roughness, share)
 
-    def fractures(self, count: int, thinnest: float, widest: float) -> None:
-        """A rough main fracture and `count` − 1 branches and strands, each ending on an earlier one or at a tip."""
+    def fractures(self, count: int, thinnest: float, widest: float, faintest: float = 1.0) -> None:
+        """A rough main fracture and `count` − 1 branches and strands, each ending on an earlier one or at a tip.
+
+        Args:
+            faintest: below 1, gouge or clay fills the fractures in places, and leaves down to this share open.
+        """
         grid, rng = self.grid, self.rng
         normal, origin = direction(rng), grid.point(rng)
         if rng.random() < 0.3:  # Splits along the core and partings across it are the commonest.
             normal = 0.15 * normal + np.eye(3)[rng.integers(3)]
         swarm = rng.uniform(0.15, 1)
+        gouge = np.exp(rng.uniform(0.3, 0.8) * grid.field(rng, log_uniform(rng, 4, 14))) if faintest < 0.8 else None
         parent = None
         for i in range(count):
             tilted = normal + (swarm * direction(rng) if i else 0)
@@ -120,8 +125,12 @@ class Canvas:
             thickness = float(np.abs(tilted * grid.steps).max())
             distance = np.abs(across)
             filled = np.minimum(occupancy((distance - half) / thickness), half * (2 / thickness))
+            if gouge is not None:
+                filled *= np.clip(
+                    gouge * log_uniform(rng, faintest, 0.8), np.maximum(thinnest / (2 * half), faintest), 1
+                )
             np.maximum(self.share, filled * present, out=self.share)
-            self.traces |= present & (distance < 0.6 * thickness)
+            self.traces |= present & (distance < np.maximum(half, 0.6 * thickness))
 
     def erase(self, share: Field) -> None:
         """Takes `share` of each voxel back."""

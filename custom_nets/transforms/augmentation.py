@@ -28,7 +28,7 @@ class RandGreyd(Randomizable, Transform):
     """A random gain and offset, for the ways in which another scan's `rock_scaling` may differ."""
 
     def __call__(self, data: dict[str, Any]) -> dict[str, Any]:
-        gain, offset = math.exp(self.R.normal(0, 0.2)), self.R.normal(0, 0.03)
+        gain, offset = math.exp(self.R.normal(-0.05, 0.2)), self.R.normal(0, 0.03)
         return data | {"image": data["image"] * gain + offset}
 
 

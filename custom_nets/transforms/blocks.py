@@ -10,7 +10,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from custom_nets.conventions import UNLABELLED
-from custom_nets.transforms.survey import SurveyedScan
+from custom_nets.transforms.first_pass import SurveyedScan
 
 MIN_SIDE = 24
 """A thinner scan is mirrored to this many voxels before a network sees it."""
@@ -39,7 +39,7 @@ class BlockCutter:
         for z in range(label.shape[2]):
             layer = self.label[:, :, z : z + 1]
             if scan.outline.bodies:
-                layer[~scan.outline.slab(label.shape, z, z + 1, scan.outline.skin) & (layer == 0)] = UNLABELLED
+                layer[~scan.outline.slab(label.shape, z, z + 1, inset=1) & (layer == 0)] = UNLABELLED
             voids.append(np.count_nonzero(layer == 1))
             labelled.append(np.count_nonzero(layer != UNLABELLED))
         self.voids, self.labelled = np.array(voids), np.array(labelled)

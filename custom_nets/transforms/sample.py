@@ -25,7 +25,7 @@ Values = NDArray[np.float64]
 
 _SOLID = 0.6  # Of the way from air to rock. Rubber and plastic sleeves lie below.
 _MAX_LAYERS = 3
-_MIN_SKIN = 1.5
+_MIN_SKIN = 2.0
 
 
 def find_outline(thumbnail: Thumbnail) -> Outline:
@@ -62,8 +62,8 @@ def _next_layer(thumbnail: Thumbnail, outer: Outline) -> Outline | None:
         # If the scan shows any air, two of its edges at least lie in it.
         level = sorted(float(np.median(edge)) for edge in _edges(means))[1]
         return _stands_in(thumbnail, outer, np.ones(means.shape, bool), level)
-    depth = np.ceil(edt.edt(outer.draw(thumbnail.centres))).astype(int)
-    layers = range(1, min(int(depth.max()), max(means.shape)) // 2)
+    depth = np.ceil(np.minimum(edt.edt(outer.draw(thumbnail.centres)), max(means.shape))).astype(int)
+    layers = range(1, int(depth.max()) // 2)
     profile = np.array([np.median(means[depth == layer]) for layer in layers if (depth == layer).any()])
     if len(profile) < 3:
         return None

@@ -71,7 +71,9 @@ def make_thumbnail(source: SlabSource) -> Thumbnail:
         if slab.dtype.kind == "f" and not (finite := np.isfinite(slab)).all():
             blank |= ~finite
             slab = np.where(finite, slab, slab[finite].mean(dtype=np.float64) if finite.any() else 0)
-        probes = np.mean([slab[x[:, None], y, :2].mean(axis=2, dtype=np.float64) for x in probe_xs for y in probe_ys], 0)
+        probes = np.mean(
+            [slab[x[:, None], y, :2].mean(axis=2, dtype=np.float64) for x in probe_xs for y in probe_ys], 0
+        )
         layers.append((cell_means(slab, np.float64), probes, cell_means(blank, np.uint16)))
     means, probes, blanks = (np.stack(parts, axis=2) for parts in zip(*layers, strict=True))
     return Thumbnail(shape, cell, means, probes, float(corner), blanks)

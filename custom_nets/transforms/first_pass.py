@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from custom_nets.conventions import LithosegError
+from custom_nets.options import as_choice
 from custom_nets.transforms.intensity import Scaling, minmax_scaling, rock_scaling
 from custom_nets.transforms.outline import Outline
 from custom_nets.transforms.sample import find_outline
@@ -30,9 +30,8 @@ def survey(source: SlabSource, scaling: str = "rock", sample: str = "auto") -> S
         scaling: ``"rock"`` (see `rock_scaling`) or the paper's ``"minmax"``.
         sample: ``"auto"`` finds the sample's outline; ``"box"`` takes the whole scan as sample.
     """
-    if scaling not in SCALINGS or sample not in SAMPLES:
-        raise LithosegError(f"Scaling {scaling!r} must be one of {SCALINGS}, and sample {sample!r} one of {SAMPLES}.")
     thumbnail = make_thumbnail(source)
-    outline = find_outline(thumbnail) if sample == "auto" else Outline()
-    levels = rock_scaling(thumbnail, outline) if scaling == "rock" else minmax_scaling(source)
+    outline = find_outline(thumbnail) if as_choice("sample", sample, SAMPLES) == "auto" else Outline()
+    robust = as_choice("scaling", scaling, SCALINGS) == "rock"
+    levels = rock_scaling(thumbnail, outline) if robust else minmax_scaling(source)
     return SurveyedScan(source, levels, outline)

@@ -1,0 +1,31 @@
+"""The engines, data lists and handlers that the bundle's configs wire together."""
+
+from custom_nets.engines.block_dataset import BlockDataset
+from custom_nets.engines.data import list_labelled, list_scans, split_cores
+from custom_nets.engines.evaluator import CoreEvaluator
+from custom_nets.engines.handlers import KeepModels, Progress
+from custom_nets.engines.recipes import make_loss, make_network, make_optimizer, make_recipe
+from custom_nets.engines.results import AsMaskd, SaveMaskd, ScoreReport
+from custom_nets.engines.trainer import BlockInferer, CoreTrainer
+from custom_nets.engines.workflow import find_bundle_root, run_engine
+
+__all__ = [
+    "AsMaskd",
+    "BlockDataset",
+    "BlockInferer",
+    "CoreEvaluator",
+    "CoreTrainer",
+    "KeepModels",
+    "Progress",
+    "SaveMaskd",
+    "ScoreReport",
+    "find_bundle_root",
+    "list_labelled",
+    "list_scans",
+    "make_loss",
+    "make_network",
+    "make_optimizer",
+    "make_recipe",
+    "run_engine",
+    "split_cores",
+]

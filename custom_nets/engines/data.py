@@ -1,0 +1,136 @@
+"""The lists of cores that the engines work through."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from custom_nets.conventions import UNLABELLED, LithosegError
+from custom_nets.engines.recipes import Recipe
+from custom_nets.io.datasets import find_pairs, find_scans
+from custom_nets.io.labels import LabelCoding, ignored_value, label_values
+from custom_nets.io.nifti import read_volume
+from custom_nets.options import as_path
+from custom_nets.transforms.loading import LoadCored, SimulateCored
+
+logger = logging.getLogger(__name__)
+
+Item = dict[str, Any]
+
+_SIMULATED_CORES = 50_000
+_SIMULATED_VALIDATION = 24
+# `lithoseg simulate` and the benchmarks seed with two numbers, so a third keeps training apart from both.
+_TRAINING_STREAM, _VALIDATION_STREAM = 1, 2
+_GAP_SLICES = 8
+
+
+def list_scans(dataset_dir: object) -> list[Item]:
+    """The scans in a folder, a file, or a list of either."""
+    places = dataset_dir if isinstance(dataset_dir, list | tuple) else [dataset_dir]
+    scans = find_scans(as_path("dataset_dir", place) for place in places)
+    return [{"name": name, "image": path} for name, path in scans.items()]
+
+
+def list_labelled(dataset_dir: object, ignore_label: object = None) -> list[Item]:
+    """The images of a data set with their labels, and what the labels' values mean."""
+    pairs, ignored = find_pairs(as_path("dataset_dir", dataset_dir)), ignored_value(ignore_label)
+    values: dict[Path, set[float]] = {}
+    for _, label in pairs.values():
+        with suppress(LithosegError):  # A bad label fails when its core is loaded, and spares the others.
+            values[label] = label_values(read_volume(label, true_values=True), ignored)
+    coding = LabelCoding.decide(values, ignored)
+    return [{"name": name, "image": image, "label": label, "coding": coding} for name, (image, label) in pairs.items()]
+
+
+@dataclass(frozen=True)
+class Split:
+    """The cores of a training run, and the transform that loads one.
+
+    Attributes:
+        shapes: those of the training cores, or none if they are simulated as needed.
+    """
+
+    train: list[Item]
+    validation: list[Item]
+    test: list[Item]
+    load: Callable[[Item], Item]
+    shapes: tuple[tuple[int, ...], ...] = ()
+
+    @property
+    def names(self) -> dict[str, list[str]]:
+        """The cores in each part."""
+        parts = {
+            "train": self.train if self.shapes else self.train[:1],
+            "validation": self.validation,
+            "test": self.test,
+        }
+        return {part: [item["name"] for item in items] for part, items in parts.items()}
+
+
+def split_cores(dataset_dir: object, recipe: Recipe, ignore_label: object = None, seed: int = 0) -> Split:
+    """Checks every core of a data set and holds some out, or without a data set plans simulated ones."""
+    if dataset_dir is None:
+        logger.info("No --dataset_dir is given, so training uses simulated cores.")
+        return _simulated(recipe, seed)
+    cores, shapes, classes = [], {}, {}
+    for item in list_labelled(dataset_dir, ignore_label):
+        label = LoadCored()(item)["label"]
+        if (labelled := np.flatnonzero((label != UNLABELLED).any(axis=(0, 1)))).size == 0:
+            raise LithosegError(f"{item['label']}: no voxel is labelled; label some, or check --ignore_label.")
+        cores.append(item)
+        shapes[item["image"]] = label.shape
+        classes[item["image"]] = np.stack([(label == value).any(axis=(0, 1)) for value in (0, 1)])
+
+    if len(cores) == 1:
+        train, validation, test = *_split_along_z(cores[0], labelled), []
+    else:
+        cores = [cores[i] for i in np.random.default_rng(seed).permutation(len(cores))]
+        # Cores with voids come first: validation needs one to tell models apart, and training the next.
+        cores.sort(key=lambda item: not classes[item["image"]][1].any())
+        validation = [cores.pop(0), *(cores.pop() for _ in range(round((len(cores) + 1) / 4) - 1))]
+        test = [cores.pop() for _ in range(int(len(shapes) * recipe.test_share))]
+        train = cores
+    seen = [classes[item["image"]][:, slice(*item.get("slices", [None]))].any(axis=1) for item in train]
+    if not np.any(seen, axis=0).all():
+        names = ", ".join(item["name"] for item in train)
+        raise LithosegError(f"{dataset_dir}: the part left for training ({names}) lacks rock or void; label more.")
+    return Split(train, validation, test, LoadCored(), tuple(shapes[item["image"]] for item in train))
+
+
+def _split_along_z(core: Item, labelled: np.ndarray) -> tuple[list[Item], list[Item]]:
+    """The last quarter of a single core's labelled slices validates, a gap away from those that train."""
+    first = int(labelled[len(labelled) * 3 // 4])
+    stop = first - min(_GAP_SLICES, len(labelled) // 8)
+    if stop <= labelled[0]:
+        raise LithosegError(f"{core['label']}: one labelled slice cannot both train and validate; label another.")
+    # Unlabelled slices between the two parts are shared out as context.
+    stop = min(stop, (int(labelled[labelled < first][-1]) + first) // 2 + 1)
+    first = min(first, stop + min(_GAP_SLICES, len(labelled) // 8))
+    logger.info("With one core, validation uses its last slices, and so says little about other cores.")
+    train, validation = (
+        [core | {"name": f"{core['name']}[z {start}:{'' if end is None else end}]", "slices": (start, end)}]
+        for start, end in ((0, stop), (first, None))
+    )
+    return train, validation
+
+
+def _simulated(recipe: Recipe, seed: int) -> Split:
+    shape = tuple(max(80, side + 16) for side in recipe.block_size)
+    train = [
+        {"name": "simulated", "simulation": {"seed": (seed, i, _TRAINING_STREAM), "shape": shape}}
+        for i in range(_SIMULATED_CORES)
+    ]
+    validation = [
+        {
+            "name": f"simulated_{i}",
+            "simulation": {"seed": (seed, i, _VALIDATION_STREAM), "shape": shape, "solid": False},
+        }
+        for i in range(_SIMULATED_VALIDATION if recipe.preset == "compact" else 2)
+    ]
+    return Split(train, validation, [], SimulateCored())

@@ -1,0 +1,131 @@
+"""The presets: a network, and how it is trained."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import torch
+from torch import nn
+
+from custom_nets.engines.optimizers import ConvMuon
+from custom_nets.losses import DiceBoundaryLoss
+from custom_nets.networks import MultiScaleAttentionUNet, presets
+from custom_nets.options import as_choice, as_count, as_number, as_size
+from custom_nets.transforms.augmentation import compact_augmentation, paper_augmentation
+from custom_nets.transforms.blocks import MIN_SIDE
+
+
+def stepped(progress: float) -> float:
+    """The paper's schedule: a tenth at epochs 60, 120 and 160 of 200, and at the same shares of another length."""
+    return 0.1 ** sum(progress >= epoch / 200 for epoch in (60, 120, 160))
+
+
+def trapezoid(progress: float) -> float:
+    """A short warm-up, a plateau and a long linear decay."""
+    return min(0.05 + progress / 0.02, 1, (1 - progress) / 0.7)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Everything that a preset decides.
+
+    Attributes:
+        network, loss: constructor arguments.
+        scaling: see `survey`.
+        schedule: the learning rate's factor, from the share of the run that is done.
+        steps_per_epoch: None for as many as cover the cores once.
+        thin_blocks: see `BlockCutter.cut`.
+        freeze_norms_at: the share of the run after which BatchNorm keeps its statistics, as in inference.
+        test_share: the share of the cores that neither trains nor validates.
+    """
+
+    preset: str
+    network: dict[str, Any]
+    loss: dict[str, Any]
+    scaling: str
+    augmentation: Callable[[], Any]
+    optimizer: Callable[..., torch.optim.Optimizer]
+    schedule: Callable[[float], float]
+    learning_rate: float
+    weight_decay: float
+    block_size: tuple[int, ...]
+    batch_size: int
+    epochs: int
+    val_interval: int
+    steps_per_epoch: int | None = None
+    thin_blocks: bool = False
+    max_gradient_norm: float | None = None
+    freeze_norms_at: float = 1.0
+    test_share: float = 0.0
+
+
+RECIPES = {
+    "compact": Recipe(
+        preset="compact",
+        network=presets.COMPACT,
+        loss={"sobel_scale": 1 / 16, "smooth": 50.0, "cross_entropy_weight": 1.0},
+        scaling="rock",
+        augmentation=compact_augmentation,
+        optimizer=ConvMuon,
+        schedule=trapezoid,
+        learning_rate=3e-3,
+        weight_decay=0.05,
+        block_size=(48, 48, 48),
+        batch_size=6,
+        epochs=20,
+        val_interval=5,
+        steps_per_epoch=100,
+        thin_blocks=True,
+        max_gradient_norm=1.0,
+        freeze_norms_at=0.7,
+    ),
+    "paper": Recipe(
+        preset="paper",
+        network={},
+        loss={},
+        scaling="minmax",
+        augmentation=paper_augmentation,
+        optimizer=torch.optim.AdamW,
+        schedule=stepped,
+        learning_rate=1e-4,
+        weight_decay=1e-5,
+        block_size=(128, 128, 64),
+        batch_size=2,
+        epochs=200,
+        val_interval=1,
+        test_share=1 / 8,
+    ),
+}
+
+_OPTIONS: dict[str, Callable[[str, object], Any]] = {
+    "epochs": as_count,
+    "steps_per_epoch": as_count,
+    "batch_size": lambda name, value: as_count(name, value, least=2),  # BatchNorm needs two at the deepest level.
+    "block_size": lambda name, value: as_size(name, value, least=MIN_SIDE),
+    "learning_rate": lambda name, value: as_number(name, value, above=0),
+}
+
+
+def make_recipe(preset: str, **options: object) -> Recipe:
+    """The recipe of `preset`, changed by those of `options` that are not None."""
+    options = {
+        name: _OPTIONS[as_choice("recipe", name, _OPTIONS)](name, v) for name, v in options.items() if v is not None
+    }
+    return replace(RECIPES[as_choice("preset", preset, RECIPES)], **options)  # type: ignore[arg-type]
+
+
+def make_network(recipe: Recipe, **changes: Any) -> MultiScaleAttentionUNet:
+    """The recipe's untrained network. `changes` are constructor arguments, for ablations."""
+    return MultiScaleAttentionUNet(**recipe.network | changes)
+
+
+def make_loss(recipe: Recipe, **changes: Any) -> DiceBoundaryLoss:
+    """The recipe's loss. `changes` are constructor arguments, for ablations."""
+    return DiceBoundaryLoss(**recipe.loss | changes)
+
+
+def make_optimizer(recipe: Recipe, network: nn.Module) -> torch.optim.Optimizer:
+    """The recipe's optimiser."""
+    return recipe.optimizer(network.parameters(), lr=recipe.learning_rate, weight_decay=recipe.weight_decay)

@@ -1,0 +1,99 @@
+"""What becomes of a segmentation: a mask file, or scores."""
+
+from __future__ import annotations
+
+import logging
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import torch
+from ignite.engine import Engine, Events
+from monai.transforms import Transform
+
+from custom_nets.conventions import LithosegError
+from custom_nets.io.atomic import write_json
+from custom_nets.io.datasets import MASK_SUFFIX
+from custom_nets.io.nifti import read_volume, write_volume
+from custom_nets.metrics import score_masks
+from custom_nets.options import as_flag, as_path, as_spacing
+from custom_nets.report.preview import write_preview
+
+logger = logging.getLogger(__name__)
+
+
+class SaveMaskd(Transform):
+    """Writes ``pred``, slab by slab, as ``NAME_seg.nii.gz`` on the grid of ``volume``, and logs the porosity.
+
+    Args:
+        inputs: the data of the whole run, none of whose images is overwritten.
+        preview: also write ``NAME_preview.png``.
+        voxel_size: in mm, in place of the file's, for the logged void volume.
+    """
+
+    def __init__(
+        self, output_dir: str, inputs: Sequence[dict[str, Any]] = (), preview: bool = False, voxel_size: object = None
+    ) -> None:
+        self.output_dir = as_path("output_dir", output_dir)
+        self.inputs = {item["image"].resolve() for item in inputs}
+        self.preview = as_flag("preview", preview)
+        self.spacing_mm = as_spacing(voxel_size)
+
+    def __call__(self, data: dict[str, Any]) -> dict[str, Any]:
+        path = self.output_dir / f"{data['name']}{MASK_SUFFIX}.nii.gz"
+        if path.resolve() in self.inputs:
+            raise LithosegError(f"{path}: a mask would overwrite this input; choose another output folder.")
+        segmentation, spacing_mm = data["pred"], self.spacing_mm or data["spacing_mm"]
+        write_volume(path, segmentation, data["volume"].header)
+        written = [path]
+        if self.preview:
+            written.append(self.output_dir / f"{data['name']}_preview.png")
+            write_preview(written[1], data["image"], read_volume(path).data, spacing_mm or (1, 1, 1))
+        if spacing_mm:
+            voids = f"{segmentation.void_voxels * math.prod(spacing_mm):.4g} mm3 of voids"
+        else:
+            voids = f"{segmentation.void_voxels:,} void voxels; --voxel_size MM gives mm3"
+        files = " and ".join(map(str, written))
+        logger.info("%s: porosity %.2f %% (%s). Wrote %s", data["name"], 100 * segmentation.porosity, voids, files)
+        return {"name": data["name"], "path": path, "porosity": segmentation.porosity}
+
+
+class AsMaskd(Transform):
+    """Makes ``pred`` and ``label`` (1, x, y, z) tensors, as MONAI's metrics take them."""
+
+    def __call__(self, data: dict[str, Any]) -> dict[str, Any]:
+        masks = {"pred": data["pred"].array(), "label": data["label"]}
+        return data | {key: torch.from_numpy(mask)[None] for key, mask in masks.items()}
+
+
+class ScoreReport:
+    """A handler that scores each core by every metric, and writes ``metrics.json`` with the scores and means."""
+
+    def __init__(self, output_dir: str, connectivity: int = 26, voxel_size: object = None) -> None:
+        self.path: Path = as_path("output_dir", output_dir) / "metrics.json"
+        self.connectivity = connectivity
+        self.spacing_mm = as_spacing(voxel_size)
+        self.scores: dict[str, dict[str, float | None]] = {}
+
+    def attach(self, engine: Engine) -> None:
+        engine.add_event_handler(Events.ITERATION_COMPLETED, self._score)
+        engine.add_event_handler(Events.COMPLETED, self._write)
+
+    def _score(self, engine: Any) -> None:
+        for data in engine.state.output:
+            pred, label = (data[key][0].numpy() for key in ("pred", "label"))
+            scores = score_masks(pred, label, self.spacing_mm or data["spacing_mm"], self.connectivity)
+            self.scores[data["name"]] = scores
+            logger.info("%s: Dice %s", data["name"], "undefined" if scores["dice"] is None else f"{scores['dice']:.4f}")
+
+    def _write(self) -> None:
+        if not self.scores:
+            return
+        mean = {}
+        for key in dict.fromkeys(key for scores in self.scores.values() for key in scores):
+            values = [value for scores in self.scores.values() if (value := scores.get(key)) is not None]
+            mean[key] = fmean(values) if values else None
+        write_json(self.path, {"mean": mean, "cores": self.scores})
+        logger.info("Wrote %s", self.path)

@@ -1,0 +1,86 @@
+"""What a config needs from the workflow that runs it: its folder, a check of its options, and clear errors."""
+
+from __future__ import annotations
+
+import difflib
+import inspect
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import torch
+from monai.bundle import DEFAULT_EXP_MGMT_SETTINGS, ConfigWorkflow
+
+from custom_nets.conventions import LithosegError, user_error
+from custom_nets.inferers.hardware import keep_freed_memory
+from custom_nets.options import as_count
+
+_MONAI_IDS = {"_meta_", "initialize", "finalize", *DEFAULT_EXP_MGMT_SETTINGS["mlflow"]["configs"]}
+
+
+def running_workflow() -> ConfigWorkflow:
+    """The workflow that is resolving the caller's config. MONAI has no public way to ask, so it is on the stack."""
+    frame = inspect.currentframe()
+    while frame is not None:
+        if isinstance(workflow := frame.f_locals.get("self"), ConfigWorkflow):
+            return workflow
+        frame = frame.f_back
+    raise LithosegError("This command does not tell a config where its bundle is; add --bundle_root FOLDER.")
+
+
+def find_bundle_root() -> str:
+    """The folder above the running config's. It is never the installed bundle, whose weights may be others."""
+    return str(running_workflow().config_root_path.resolve().parent)
+
+
+def run_engine(engine_id: str) -> None:
+    """Checks the running config's ids, seeds PyTorch, then builds and runs the engine.
+
+    What the user can put right ends the process with one line, where MONAI would print a long traceback.
+    """
+    workflow = running_workflow()
+    try:
+        _check_ids(workflow)
+        if "seed" in workflow.parser:
+            torch.manual_seed(as_count("seed", workflow.parser.get_parsed_content("seed"), least=0))
+        keep_freed_memory()
+        _build(workflow, engine_id).run()
+    except Exception as error:
+        if (mistake := user_error(error)) is None:
+            raise
+        raise SystemExit(str(mistake)) from None
+
+
+def _build(workflow: ConfigWorkflow, engine_id: str) -> Any:
+    try:
+        return workflow.parser.get_parsed_content(engine_id)
+    except RuntimeError as error:
+        if isinstance(error.__cause__, TypeError) and "unexpected keyword" in str(error.__cause__):
+            raise LithosegError(f"Unknown option: {error.__cause__}; check its spelling.") from None
+        raise
+
+
+def _check_ids(workflow: ConfigWorkflow) -> None:
+    """Refuses an id that no config file defines and nothing refers to. MONAI would ignore it."""
+    config = workflow.parser.get()
+    given = set(_ids(config))
+    known = set(re.findall(r"@([\w#]+)", json.dumps(config, default=str).replace("::", "#")))
+    for path in workflow.config_root_path.glob("*.json"):
+        # The workflow does not keep its files' names, but it has every id of each that it read.
+        if (defined := set(_ids(json.loads(path.read_bytes())))) <= given:
+            known |= defined
+    for name in sorted(given - known):
+        if name.partition("#")[0] not in _MONAI_IDS:
+            close = difflib.get_close_matches(name, known, 1)
+            fix = f"did you mean --{close[0]}?" if close else f"see the ids in {Path(workflow.config_root_path)}."
+            raise LithosegError(f"Unknown option --{name}; {fix}")
+
+
+def _ids(config: dict[str, Any], prefix: str = "") -> Iterator[str]:
+    """The top-level ids, and those in the ``train`` and ``validate`` sections."""
+    for key, value in config.items():
+        yield prefix + key
+        if not prefix and key in ("train", "validate") and isinstance(value, dict):
+            yield from _ids(value, f"{key}#")

@@ -1,0 +1,1 @@
+"""Files in and out. Geometry and units are settled here."""

@@ -1,0 +1,48 @@
+"""Writes that leave either the whole file or nothing."""
+
+from __future__ import annotations
+
+import json
+import os
+import tempfile
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from custom_nets.conventions import LithosegError
+
+
+def make_folder(folder: Path) -> None:
+    """Makes `folder`, and fails now if it cannot be written to later."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise LithosegError(f"{folder}: cannot write there ({error.strerror}); choose another folder.") from error
+
+
+@contextmanager
+def atomic_write(path: Path) -> Iterator[BinaryIO]:
+    """A file that takes the name `path` only once the block has ended without an error."""
+    make_folder(path.parent)
+    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        with partial.open("xb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError as error:
+        raise LithosegError(
+            f"{path}: cannot write it ({error.strerror}); free space or choose another folder."
+        ) from error
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_json(path: Path, content: object) -> None:
+    """Writes `content` as indented JSON."""
+    with atomic_write(path) as file:
+        file.write(json.dumps(content, indent=2, allow_nan=False).encode() + b"\n")

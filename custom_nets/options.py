@@ -1,0 +1,70 @@
+"""Reads option values, which a command line hands over as whatever they looked like: text, number or truth value."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection
+from pathlib import Path
+
+from custom_nets.conventions import LithosegError
+
+
+def as_path(name: str, value: object) -> Path:
+    """An absolute path. A whole number is a name that was read as one, such as ``2024``."""
+    if value is None:
+        raise LithosegError(f"--{name} is missing; add it, with a path.")
+    if isinstance(value, bool) or not isinstance(value, str | Path | int) or value == "":
+        raise LithosegError(f"--{name} is {value!r}; give a path, with ./ before one that looks like a number.")
+    return Path(str(value)).expanduser().absolute()
+
+
+def as_flag(name: str, value: object) -> bool:
+    """True or false, in any letter case."""
+    word = str(value).lower()
+    if word not in ("true", "false", "1", "0", "yes", "no"):
+        raise LithosegError(f"--{name} is {value!r}; give true or false.")
+    return word in ("true", "1", "yes")
+
+
+def as_number(name: str, value: object, above: float = -math.inf) -> float:
+    """A finite number greater than `above`."""
+    try:
+        number = float(str(value))
+    except ValueError:
+        number = math.nan
+    if not above < number < math.inf:
+        raise LithosegError(f"--{name} is {value!r}; give a number{f' above {above:g}' if above > -math.inf else ''}.")
+    return number
+
+
+def as_count(name: str, value: object, least: int = 1) -> int:
+    """A whole number from `least`."""
+    if not str(value).isdecimal() or int(str(value)) < least:
+        raise LithosegError(f"--{name} is {value!r}; give a whole number from {least}.")
+    return int(str(value))
+
+
+def as_size(name: str, value: object, least: int = 1) -> tuple[int, ...]:
+    """Voxels along x, y and z, from one number or three."""
+    return tuple(as_count(name, side, least) for side in _per_axis(name, value))
+
+
+def as_choice(name: str, value: object, choices: Collection[str]) -> str:
+    """One of `choices`, in any letter case."""
+    if str(value).lower() not in choices:
+        raise LithosegError(f"--{name} is {value!r}; give one of {', '.join(choices)}.")
+    return str(value).lower()
+
+
+def as_spacing(voxel_size: object) -> tuple[float, ...] | None:
+    """Millimetres along x, y and z, from the ``voxel_size`` option."""
+    if voxel_size is None:
+        return None
+    return tuple(as_number("voxel_size", step, above=0) for step in _per_axis("voxel_size", voxel_size))
+
+
+def _per_axis(name: str, value: object) -> list[str]:
+    parts = [str(part).strip() for part in (value if isinstance(value, list | tuple) else str(value).split(","))]
+    if len(parts) not in (1, 3):
+        raise LithosegError(f"--{name} is {value!r}; give one number, or three as x,y,z, with a point for decimals.")
+    return parts * (3 // len(parts))

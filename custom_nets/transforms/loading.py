@@ -1,0 +1,52 @@
+"""Dictionary transforms that bring a core into memory and survey it."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from monai.transforms import Transform
+
+from custom_nets.conventions import UNLABELLED
+from custom_nets.io.nifti import check_same_grid, read_volume
+from custom_nets.options import as_choice
+from custom_nets.simulation import simulate_core
+from custom_nets.transforms.first_pass import SAMPLES, SCALINGS, survey
+
+
+class LoadCored(Transform):
+    """Reads the path ``image`` into an array, (x, y, z) in its own dtype, and adds ``volume`` and ``spacing_mm``.
+
+    A path ``label`` is checked against the image's grid and decoded by ``coding``. ``slices``, if given, keeps a
+    range along z of both.
+    """
+
+    def __call__(self, data: dict[str, Any]) -> dict[str, Any]:
+        volume = read_volume(data["image"])
+        part = np.s_[:, :, slice(*data.get("slices", [None]))]
+        loaded = data | {"image": volume.data[part], "volume": volume, "spacing_mm": volume.spacing_mm}
+        if "label" in data:
+            label = read_volume(data["label"], true_values=True)
+            check_same_grid(volume, label)
+            loaded["label"] = data["coding"].decode(label)[part]
+        return loaded
+
+
+class SimulateCored(Transform):
+    """Makes ``image`` and ``label`` from ``simulation``, the arguments of `simulate_core`."""
+
+    def __call__(self, data: dict[str, Any]) -> dict[str, Any]:
+        core = simulate_core(**data["simulation"])
+        label = np.where(core.sample, core.label.view(np.int8), np.int8(UNLABELLED))
+        return data | {"image": core.image, "label": label, "spacing_mm": core.spacing_mm}
+
+
+class SurveyCored(Transform):
+    """Replaces the array ``image`` by its `SurveyedScan`. See `survey` for the arguments."""
+
+    def __init__(self, scaling: str = "rock", sample: str = "auto") -> None:
+        self.scaling = as_choice("scaling", scaling, SCALINGS)
+        self.sample = as_choice("sample", sample, SAMPLES)
+
+    def __call__(self, data: dict[str, Any]) -> dict[str, Any]:
+        return data | {"image": survey(data["image"], self.scaling, self.sample)}
