@@ -19,7 +19,7 @@ from custom_nets.transforms.blocks import MIN_SIDE, BlockCutter
 
 _POOL_VOXELS = 2**28
 _POOL_CORES = 8  # However large they are.
-_VISITS = 4  # How often, on average, a voxel is drawn before the pool moves on by its core.
+_VISITS = 5  # How often, on average, a voxel is drawn before the pool moves on by its core.
 _SIMULATED_STEPS = 100
 
 

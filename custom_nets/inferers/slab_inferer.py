@@ -48,7 +48,7 @@ class SlabInferer(Inferer):
     def __init__(
         self,
         tile: int | Sequence[int] = (256, 256, 128),
-        halo: int = 16,
+        halo: int = 24,
         window: int | Sequence[int] = (128, 128, 64),
         overlap: float = 0.25,
         amp: bool = True,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 COMPACT: dict[str, Any] = {
-    "features": ((32, 64), (16, 32), (16,)),
+    "features": ((32, 48, 64), (16,), (16,)),
     "head_features": (32,),
     "attention_kernel": 3,
     "norm": "batch",

@@ -24,6 +24,7 @@ def new_canvas(grid: Grid, rng: Generator) -> Canvas:
 def draw_voids(canvas: Canvas, scanner: Scanner, sample: NDArray[np.bool_]) -> tuple[Field, NDArray[np.bool_]]:
     """Each voxel's void share, and the label: voxels at least half void, and the trace of every fracture.
 
+    A fracture thinner than the blur has no measurable width, so its trace is labelled about as wide as it looks.
     Voids that `scanner` could not show are left out of both. `draw_matrix` adds them as unresolved porosity.
     """
     while True:
@@ -49,11 +50,11 @@ def _add_voids(voids: Canvas, scanner: Scanner) -> None:
     if rng.random() < 0.25:
         for _ in range(rng.integers(1, 4) * round(max(1, blocks**0.5))):
             voids.channel(smallest * log_uniform(rng, 0.9, 3))
-    if rng.random() < 0.55:
+    if rng.random() < (0.7 if scanner.overshoot > 2 else 0.5):
         for _ in range(rng.integers(1, 3) + int(blocks ** (1 / 3) / 2)):
             widest = max(2 * scanner.thinnest_aperture, log_uniform(rng, 2, 18))
-            faintest = scanner.faintest_fill if rng.random() < 0.5 else 1
-            voids.fractures(int(rng.integers(1, 7)), scanner.thinnest_aperture, widest, faintest)
+            faintest = scanner.faintest_fill if rng.random() < (0.75 if scanner.overshoot > 2 else 0.35) else 1
+            voids.fractures(int(rng.integers(1, 7)), scanner.thinnest_aperture, widest, faintest, 1.8 * scanner.blur)
     fabric = rng.random()
     if fabric < 0.14:
         voids.sponge(rng.uniform(0.02, MAX_POROSITY), smallest * log_uniform(rng, 1, 3.5))

@@ -51,13 +51,13 @@ class Scanner:
         def sometimes(chance: float, low: float, high: float) -> float:
             return log_uniform(rng, low, high) if rng.random() < chance else 0.0
 
-        overshoot = sometimes(0.3, 2, 25) or sometimes(0.4, 0.3, 2)
+        overshoot = sometimes(0.3, 2.5, 25) or sometimes(0.4, 0.3, 2)
         noise = log_uniform(rng, 0.03, 0.5) if rng.random() < 0.92 else log_uniform(rng, 0.003, 0.03)
         return cls(
             contrast=rng.uniform(0.12, 0.5) if overshoot > 2 else min(1.0, rng.uniform(0.25, 1.5)),
             blur=rng.uniform(0.4, 1.3),
             overshoot=overshoot,
-            fringe=rng.uniform(0.8, 2.2),
+            fringe=rng.uniform(0.8, 2.8),
             noise=noise,
             noise_length=rng.uniform(0.2, 0.8 if noise > 0.3 else 1.1),
             rings=sometimes(0.3, 0.02, 0.12),
@@ -122,7 +122,8 @@ class Scanner:
 
     def _digitise(self, image: Field, rng: Generator) -> NDArray[np.unsignedinteger]:
         top = 2**self.bits - 1
-        black, white = rng.uniform(-0.5, 0.0), rng.uniform(1.5, 3)
+        fringes = 0.2 * self.overshoot * self.contrast
+        black, white = rng.uniform(-0.5, 0.0) - 0.5 * fringes, rng.uniform(1.5, 3) + fringes
         image = (image - black) * (top / (white - black))
         return np.clip(np.rint(image), 0, top).astype(np.uint8 if self.bits == 8 else np.uint16)
 

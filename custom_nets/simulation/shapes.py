@@ -88,11 +88,12 @@ class Canvas:
             np.maximum(depth[box], inside, out=depth[box])
         self._add_lowest(depth + self.rng.uniform(0, 0.5) * self.roughness, share)
 
-    def fractures(self, count: int, thinnest: float, widest: float, faintest: float = 1.0) -> None:
+    def fractures(self, count: int, thinnest: float, widest: float, faintest: float = 1.0, trace: float = 0.0) -> None:
         """A rough main fracture and `count` − 1 branches and strands, each ending on an earlier one or at a tip.
 
         Args:
             faintest: below 1, gouge or clay fills the fractures in places, and leaves down to this share open.
+            trace: the least width of their `traces`.
         """
         grid, rng = self.grid, self.rng
         normal, origin = direction(rng), grid.point(rng)
@@ -130,7 +131,7 @@ class Canvas:
                     gouge * log_uniform(rng, faintest, 0.8), np.maximum(thinnest / (2 * half), faintest), 1
                 )
             np.maximum(self.share, filled * present, out=self.share)
-            self.traces |= present & (distance < np.maximum(half, 0.6 * thickness))
+            self.traces |= present & (distance < np.maximum(half, max(0.6 * thickness, trace / 2)))
 
     def erase(self, share: Field) -> None:
         """Takes `share` of each voxel back."""

@@ -51,18 +51,21 @@ def _in_runs(equal: NDArray[np.bool_]) -> NDArray[np.bool_]:
 def rock_scaling(thumbnail: Thumbnail, outline: Outline) -> Scaling:
     """Puts the rock at 0 and its darkest voids near −1, by quantiles inside the sample.
 
-    Without voids the darkest values are only noise or bedding. The unit is therefore never less than eight times
-    the rock's spread, nor than half the step down to the air, which keeps such rock near 0.
+    Without voids the darkest values are only noise or bedding. The unit is then eight times the rock's spread,
+    and never less than half the step down to the air, which keeps such rock near 0.
     """
     inside = outline.draw(thumbnail.centres, outline.skin + thumbnail.cell)
     if np.isnan(thumbnail.corner):
         inside &= thumbnail.blank == 0
     probes = thumbnail.probes[inside] if inside.sum() >= 27 else thumbnail.probes
     # The 60th percentile is still rock at 50 % porosity, and at 35 % of bright minerals.
-    darkest, below, rock, above, brightest = np.quantile(probes, [0.0002, 0.45, 0.6, 0.75, 1]).tolist()
-    spread = min(rock - below, above - rock) / 0.4
+    shares = [0.0002, 0.03, 0.45, 0.6, 0.75, 0.85, 1]
+    darkest, dark, below, rock, above, bright, brightest = np.quantile(probes, shares).tolist()
+    spread = min(rock - below, above - rock) / 0.4  # σ, for a normal distribution.
+    # That distribution's dark side is 2.7 times its bright side. A far longer one shows that there are voids.
+    evenness = min(1.0, 3 * (bright - rock) / (rock - dark)) if rock > dark else 1.0
     to_air = 0.0 if outline.air is None else rock - outline.air
-    unit = max(rock - darkest, 8 * spread, 0.5 * to_air) or brightest - rock or abs(rock) or 1.0
+    unit = max(rock - darkest, 8 * spread * evenness**2, 0.5 * to_air) or brightest - rock or abs(rock) or 1.0
     bright_padding = outline.padding is not None and outline.padding > rock - unit / 2
     return Scaling(rock, unit, outline.padding if bright_padding else None)
 

@@ -24,6 +24,7 @@ Cells = NDArray[np.bool_]
 Values = NDArray[np.float64]
 
 _SOLID = 0.6  # Of the way from air to rock. Rubber and plastic sleeves lie below.
+_LARGE = 0.15  # Of the space around it. A smaller body is more likely a nodule than the sample.
 _MAX_LAYERS = 3
 _MIN_SKIN = 2.0
 
@@ -90,28 +91,38 @@ def _stands_in(
     contrast = float(np.median(brighter[brighter >= (level + np.median(brighter)) / 2])) - level
     if outer.air is not None and level - outer.air > _SOLID * (level + contrast - outer.air):
         return None
-    if noise > 0.12 * contrast:
-        means = ndimage.gaussian_filter(means, 0.7, mode="nearest")
-    inner = _wrap(thumbnail, np.where(region, (means - level) / contrast - _SOLID, -_SOLID))
-    if inner is None:
+    solidity = np.where(region, (means - level) / contrast, 0) - _SOLID
+    # More smoothing takes away the scraps of a thin sleeve, which would hold the hull off the rock.
+    for sigma in (0.7 if noise > 0.12 * contrast else 0, 1.5):
+        if inner := _wrap(thumbnail, ndimage.gaussian_filter(solidity, sigma, mode="nearest")):
+            break
+    else:
         return None
-    inner = replace(inner, air=level if outer.air is None else outer.air, padding=outer.padding)
     body = inner.draw(thumbnail.centres) & region
-    large = body.sum() > 0.15 * region.sum()
-    if outer.air is not None and (behind_wall or not large):
-        return inner if large else None
+    if outer.air is not None and (behind_wall or body.sum() < _LARGE * region.sum()):
+        accepted = body.sum() >= _LARGE * region.sum()
+    else:
+        accepted = _is_medium(means, region, body, level, contrast, enclosed=bool(outer.bodies))
+    return replace(inner, air=level if outer.air is None else outer.air, padding=outer.padding) if accepted else None
 
-    medium = means[region & ~ndimage.binary_dilation(body, iterations=1 if behind_wall else 2)]
-    if len(medium) < (1 if behind_wall else 0.01 * region.sum()):
-        return None
-    darkest, low, quartile, median = np.quantile(medium, [0.0005, 0.05, 0.25, 0.5])
+
+def _is_medium(means: Values, region: Cells, body: Cells, level: float, contrast: float, enclosed: bool) -> bool:
+    """Whether `region` around `body` is air or a sleeve, rather than darker rock around a bright bed or nodule."""
+    around = region & ~ndimage.binary_dilation(body, iterations=2)
+    if around.sum() < 0.01 * region.sum():
+        return False
+    large = body.sum() >= _LARGE * region.sum()
+    darkest, low, quartile, median = np.quantile(means[around], [0.0005, 0.05, 0.25, 0.5])
     # No bed or vein crosses a scan without touching its edges.
-    if large and not outer.bodies and not any(edge.any() for edge in _edges(body)):
-        return inner if contrast > 3 * (median - quartile) else None
-    # Air is even, and nothing in it is darker. A dark bed is neither, and holds voids that would be lost.
+    if large and not enclosed and not any(edge.any() for edge in _edges(body)):
+        return bool(contrast > 3 * (median - quartile))
+    # A small sample stands near the axis of rotation.
+    if not large and np.abs((np.argwhere(body).mean(axis=0) + 0.5) / body.shape - 0.5).max() > 0.2:
+        return False
+    # Air is even, and nothing is much darker than it. A dark bed is neither, and holds voids that would be lost.
     spread = 5 * float(quartile - low)
-    allowance = 0.4 * contrast if large and outer.bodies else 0
-    return inner if contrast > spread and level - darkest <= max(spread, allowance) else None
+    even = contrast > spread and level - darkest <= max(spread, 0.4 * contrast if large and enclosed else 0)
+    return bool(even and level - np.quantile(means[region], 0.0005) <= contrast)
 
 
 def _wrap(thumbnail: Thumbnail, solidity: Values) -> Outline | None:
