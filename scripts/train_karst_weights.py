@@ -21,7 +21,7 @@ from custom_nets.inferers.hardware import fast_dtype, pick_device
 from custom_nets.io.atomic import atomic_write, write_json
 from custom_nets.io.checkpoint import load_model
 
-OPTIONS = {"preset": "compact", "epochs": 30, "steps_per_epoch": 1000, "val_interval": 2, "seed": 0}
+OPTIONS = {"preset": "compact", "epochs": 28, "steps_per_epoch": 1000, "val_interval": 2, "seed": 0}
 
 
 def train(run: Path) -> None:

@@ -8,6 +8,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from custom_nets.inferers.hardware import fast_dtype
+
 _MOMENTUM = 0.95
 _NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
 _ADAM_STEP_RMS = 0.2
@@ -49,8 +51,9 @@ def _is_hidden_kernel(parameter: Tensor) -> bool:
 def _orthogonalise(matrix: Tensor) -> Tensor:
     """`matrix` with its singular values brought near 1, by five Newton-Schulz steps."""
     a, b, c = _NEWTON_SCHULZ
-    matrix = matrix / matrix.norm().clamp(min=1e-7)
+    dtype = torch.bfloat16 if fast_dtype(matrix.device) == torch.bfloat16 else torch.float32
+    matrix = (matrix / matrix.norm().clamp(min=1e-7)).to(dtype)
     for _ in range(5):
         gram = matrix @ matrix.T
         matrix = a * matrix + (b * gram + c * gram @ gram) @ matrix
-    return matrix
+    return matrix.float()

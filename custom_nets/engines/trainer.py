@@ -11,6 +11,7 @@ from ignite.engine import Events
 from monai.engines import SupervisedTrainer
 from monai.engines.utils import IterationEvents
 from monai.inferers import Inferer
+from threadpoolctl import threadpool_limits
 from torch import Tensor, nn
 
 from custom_nets.conventions import LithosegError
@@ -84,8 +85,12 @@ class CoreTrainer(SupervisedTrainer):
             state.max_epochs,
             state.epoch_length,
         )
-        # MONAI returns the whole network to training mode before each step, so the norms are frozen after that.
-        with self.network.register_forward_pre_hook(lambda network, _: self._freeze_norms(network)):
+        with (
+            # MONAI returns the whole network to training mode before each step, so the norms are frozen after that.
+            self.network.register_forward_pre_hook(lambda network, _: self._freeze_norms(network)),
+            # NumPy's idle BLAS threads spin, and would take cores from the network.
+            threadpool_limits(1, "blas"),
+        ):
             super().run()
 
     def _freeze_norms(self, network: nn.Module) -> None:
