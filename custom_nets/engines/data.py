@@ -32,6 +32,8 @@ _GAP_SLICES = 8
 
 def list_scans(dataset_dir: object) -> list[Item]:
     """The scans in a folder, a file, or a list of either."""
+    if dataset_dir is None:
+        return []  # The config parses without data, and the engine refuses to run.
     places = dataset_dir if isinstance(dataset_dir, list | tuple) else [dataset_dir]
     scans = find_scans(as_path("dataset_dir", place) for place in places)
     return [{"name": name, "image": path} for name, path in scans.items()]
@@ -39,6 +41,8 @@ def list_scans(dataset_dir: object) -> list[Item]:
 
 def list_labelled(dataset_dir: object, ignore_label: object = None) -> list[Item]:
     """The images of a data set with their labels, and what the labels' values mean."""
+    if dataset_dir is None:
+        return []
     pairs, ignored = find_pairs(as_path("dataset_dir", dataset_dir)), ignored_value(ignore_label)
     values: dict[Path, set[float]] = {}
     for _, label in pairs.values():

@@ -13,7 +13,7 @@ from monai.engines.utils import IterationEvents
 from torch.utils.data import Dataset
 
 from custom_nets.conventions import LithosegError, user_error
-from custom_nets.inferers import Segmentation, SlabInferer
+from custom_nets.inferers import SlabInferer
 from custom_nets.inferers.hardware import pick_device
 
 logger = logging.getLogger(__name__)
@@ -53,6 +53,8 @@ class CoreEvaluator(SupervisedEvaluator):
         self.failures = 0
 
     def run(self, global_epoch: int = 1) -> None:  # type: ignore[override]
+        if not self.state.epoch_length:
+            raise LithosegError("--dataset_dir is missing; add it, with the folder of the scans.")
         self.failures = 0
         super().run(global_epoch)
         if self.failures:
@@ -66,9 +68,8 @@ class CoreEvaluator(SupervisedEvaluator):
     def _iteration(self, engine: Any, index: Any) -> Any:
         try:
             data = self.dataset[index]
-            scan = data["image"]
-            slabs = engine.inferer.void_slabs(scan, self.network, data["name"])
-            engine.state.output = [self.postprocessing(data | {"pred": Segmentation(slabs, scan)})]
+            pred = engine.inferer.segment(data["image"], self.network, data["name"])
+            engine.state.output = [self.postprocessing(data | {"pred": pred})]
         except Exception as error:
             self.failures += 1
             if (mistake := user_error(error)) is None or self.failures == engine.state.epoch_length:

@@ -26,7 +26,8 @@ class ConvMuon(torch.optim.AdamW):
         params = list(params)
         kernels = [p for p in params if _is_hidden_kernel(p)]
         others = [p for p in params if not _is_hidden_kernel(p)]
-        super().__init__([{"params": kernels}, {"params": others, "weight_decay": 0}], lr, weight_decay=weight_decay)
+        groups: list[dict[str, Any]] = [{"params": kernels}, {"params": others, "weight_decay": 0}]
+        super().__init__(groups, lr, weight_decay=weight_decay)
 
     @torch.no_grad()
     def step(self, closure: None = None) -> Any:  # type: ignore[override]

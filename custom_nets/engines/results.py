@@ -37,7 +37,7 @@ class SaveMaskd(Transform):
         self, output_dir: str, inputs: Sequence[dict[str, Any]] = (), preview: bool = False, voxel_size: object = None
     ) -> None:
         self.output_dir = as_path("output_dir", output_dir)
-        self.inputs = {item["image"].resolve() for item in inputs}
+        self.inputs = {Path(item["image"]).resolve() for item in inputs}
         self.preview = as_flag("preview", preview)
         self.spacing_mm = as_spacing(voxel_size)
 

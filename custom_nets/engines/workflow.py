@@ -17,7 +17,8 @@ from custom_nets.conventions import LithosegError, user_error
 from custom_nets.inferers.hardware import keep_freed_memory
 from custom_nets.options import as_count
 
-_MONAI_IDS = {"_meta_", "initialize", "finalize", *DEFAULT_EXP_MGMT_SETTINGS["mlflow"]["configs"]}
+_TRACKING: Any = DEFAULT_EXP_MGMT_SETTINGS["mlflow"]
+_MONAI_IDS = {"_meta_", "initialize", "finalize", *_TRACKING["configs"]}
 
 
 def running_workflow() -> ConfigWorkflow:

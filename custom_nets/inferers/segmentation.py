@@ -44,8 +44,8 @@ class Segmentation:
             if reach:
                 deep = self.outline.slab(self.shape, start, start + voids.shape[2], self.outline.skin)
                 voids = _grow(voids & deep, voids & sample, reach)
-            self.void_voxels += np.count_nonzero(voids[:, :, own])
-            self.sample_voxels += np.count_nonzero(sample[:, :, own])
+            self.void_voxels += int(np.count_nonzero(voids[:, :, own]))
+            self.sample_voxels += int(np.count_nonzero(sample[:, :, own]))
             yield voids[:, :, own]
 
     def array(self) -> Mask:

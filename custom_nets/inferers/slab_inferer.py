@@ -16,6 +16,7 @@ from tqdm import tqdm
 
 from custom_nets.conventions import LithosegError
 from custom_nets.inferers.hardware import fast_dtype
+from custom_nets.inferers.segmentation import Segmentation
 from custom_nets.inferers.tiling import halo_spans, window_starts
 from custom_nets.inferers.tuning import tune
 from custom_nets.options import as_count, as_flag, as_number, as_size
@@ -72,7 +73,11 @@ class SlabInferer(Inferer):
                 result[box] = piece
         return logits.to(inputs.device)
 
-    def void_slabs(self, scan: SurveyedScan, network: nn.Module, name: str = "") -> Iterator[NDArray[np.bool_]]:
+    def segment(self, scan: SurveyedScan, network: nn.Module, name: str = "") -> Segmentation:
+        """The void mask of `scan`, computed as it is iterated. `name` titles the progress bar."""
+        return Segmentation(self._void_slabs(scan, network, name), scan)
+
+    def _void_slabs(self, scan: SurveyedScan, network: nn.Module, name: str) -> Iterator[NDArray[np.bool_]]:
         """Where the logits are positive, as consecutive (x, y, some z) slabs. Tiles keep to the sample's box."""
         shape = scan.source.shape
         predict = self._predictor(network, lambda box: scan.scaling(scan.source[box]))

@@ -22,7 +22,7 @@ SUFFIXES = (".nii.gz", ".nii")
 MAX_VOXELS = 2**35
 _MM_PER_UNIT_CODE = {1: 1000.0, 2: 1.0, 3: 0.001}
 _CHUNK_BYTES = 2**22
-_DAMAGE = (
+_DAMAGE: tuple[Any, ...] = (
     OSError,
     EOFError,
     ValueError,

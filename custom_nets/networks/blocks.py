@@ -83,7 +83,7 @@ class Up(nn.Module):
     """Doubles the size and fuses the result with the attended skip (eq. 10 to 12)."""
 
     def __init__(
-        self, in_channels: int, out_channels: int, norm: str, act: str, attention_kernel: int | None, separable: bool
+        self, in_channels: int, out_channels: int, norm: str, act: str, attention_kernel: int, separable: bool
     ) -> None:
         super().__init__()
         both = 2 * out_channels

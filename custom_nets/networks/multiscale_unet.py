@@ -24,7 +24,7 @@ class EncoderDecoder(nn.Module):
         features: Sequence[int],
         norm: str,
         act: str,
-        attention_kernel: int | None,
+        attention_kernel: int,
         separable: bool,
         pool: bool,
     ) -> None:
@@ -58,7 +58,7 @@ class MultiScaleAttentionUNet(nn.Module):
         features: the widths of each path's levels. Path i sees the input at 1:2^i, so
             ``PAPER_FEATURES[:1]`` is the one-path ablation.
         head_features: the widths of the head's 3³ convolutions.
-        attention_kernel: the size of the spatial attention's convolution; None removes the attention.
+        attention_kernel: the size of the spatial attention's convolution; 0 removes the attention.
         norm: ``"batch"`` or ``"group"``, in the paths.
         head_norm: the same, in the head. GroupNorm makes a voxel's result depend on the whole window.
         act: a MONAI activation name.
@@ -78,7 +78,7 @@ class MultiScaleAttentionUNet(nn.Module):
         out_channels: int = 1,
         features: Sequence[Sequence[int]] = PAPER_FEATURES,
         head_features: Sequence[int] = (96, 48),
-        attention_kernel: int | None = 7,
+        attention_kernel: int = 7,
         norm: str = "batch",
         head_norm: str = "group",
         act: str = "leakyrelu",

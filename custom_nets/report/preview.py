@@ -25,8 +25,9 @@ def write_preview(path: Path, scan: SurveyedScan, mask: NDArray[Any], spacing: S
     page = Image.new("RGB", (len(normals) * (_PANEL + _MARGIN) + _MARGIN, 2 * _PANEL + 3 * _MARGIN), "white")
     for column, normal in enumerate(normals):
         box = tuple(slice(n // 2, n // 2 + 1) if axis == normal else slice(n) for axis, n in enumerate(shape))
-        sample = scan.outline.draw([np.arange(n)[part] for n, part in zip(shape, box, strict=True)])
-        grey, sample, voids = (a.squeeze(normal).T for a in (scan.scaling(scan.source[box]), sample, mask[box] > 0))
+        axes = [np.arange(n)[part] for n, part in zip(shape, box, strict=True)]
+        sections: list[NDArray[Any]] = [scan.scaling(scan.source[box]), scan.outline.draw(axes), mask[box] > 0]
+        grey, sample, voids = (a.squeeze(normal).T for a in sections)
         black, white = np.quantile(grey[sample] if sample.any() else grey, [0.001, 0.995])
         plain = np.repeat(255 * np.clip((grey - black) / (white - black or 1), 0, 1)[..., None], 3, axis=2)
         marked = plain.copy()

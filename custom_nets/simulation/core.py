@@ -67,7 +67,7 @@ def simulate_core(
         share, label = canvas.grid.zeros(), np.zeros_like(sample)
     else:
         share, label = draw_voids(canvas, scanner, sample)
-    black_in_view = setting in ("air", "sleeve") or np.count_nonzero(share > 0.9) > 0.003 * share.size
+    black_in_view = setting in ("air", "sleeve") or bool(np.mean(share > 0.9) > 0.003)
     attenuation = draw_matrix(canvas, scanner, black_in_view)
     attenuation += share * (draw_void_attenuation(canvas, scanner) - attenuation)
     # Phase contrast is strong only against the voids' weak absorption, so the outer edge is held to their scale.

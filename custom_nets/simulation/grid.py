@@ -9,7 +9,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-Field = NDArray[np.float32]
+Field = NDArray[np.floating]
 Box = tuple[slice, ...]
 
 EVERYWHERE: Box = (slice(None),) * 3

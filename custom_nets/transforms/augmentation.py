@@ -18,7 +18,7 @@ class RandOrientd(Randomizable, Transform):
         self.permute = permute
 
     def __call__(self, data: dict[str, Any]) -> dict[str, Any]:
-        flipped = tuple(1 + np.flatnonzero(self.R.random_sample(3) < 0.5))
+        flipped = tuple((1 + np.flatnonzero(self.R.random_sample(3) < 0.5)).tolist())
         cube = len(set(data["image"].shape[1:])) == 1
         order = 1 + (self.R.permutation(3) if self.permute and cube else np.arange(3))
         return data | {key: np.flip(data[key], flipped).transpose(0, *order).copy() for key in KEYS}

@@ -63,5 +63,5 @@ class BlockCutter:
             for c, side, n in zip(centre, sides, self.label.shape, strict=True)
         )
         box = tuple(slice(start, start + side) for start, side in zip(starts, sides, strict=True))
-        block = {"image": self.scaling(self.source[box]), "label": self.label[box]}
+        block: dict[str, NDArray[Any]] = {"image": self.scaling(self.source[box]), "label": self.label[box]}
         return {key: mirror_to(values, size)[None] for key, values in block.items()}

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from monai.transforms import Transform
 
 from custom_nets.conventions import UNLABELLED
-from custom_nets.io.nifti import check_same_grid, read_volume
+from custom_nets.io.nifti import check_same_grid, read_volume, volume_name
 from custom_nets.options import as_choice
 from custom_nets.simulation import simulate_core
 from custom_nets.transforms.first_pass import SAMPLES, SCALINGS, survey
@@ -22,11 +23,12 @@ class LoadCored(Transform):
     """
 
     def __call__(self, data: dict[str, Any]) -> dict[str, Any]:
-        volume = read_volume(data["image"])
+        volume = read_volume(Path(data["image"]))
         part = np.s_[:, :, slice(*data.get("slices", [None]))]
-        loaded = data | {"image": volume.data[part], "volume": volume, "spacing_mm": volume.spacing_mm}
+        loaded: dict[str, Any] = {"name": volume_name(volume.path)} | data
+        loaded |= {"image": volume.data[part], "volume": volume, "spacing_mm": volume.spacing_mm}
         if "label" in data:
-            label = read_volume(data["label"], true_values=True)
+            label = read_volume(Path(data["label"]), true_values=True)
             check_same_grid(volume, label)
             loaded["label"] = data["coding"].decode(label)[part]
         return loaded

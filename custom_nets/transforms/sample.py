@@ -128,7 +128,7 @@ def _is_medium(means: Values, region: Cells, body: Cells, level: float, contrast
 def _wrap(thumbnail: Thumbnail, solidity: Values) -> Outline | None:
     """The hulls of the large bodies where `solidity` is positive, if their surfaces are mostly solid too."""
     solid = (solidity > 0).view(np.uint8)
-    solid = cc3d.dust(solid, threshold=max(4, np.count_nonzero(solid) // 200), connectivity=6).astype(bool)
+    solid = cc3d.dust(solid, threshold=max(4, int(solid.sum()) // 200), connectivity=6).astype(bool)
     if not solid.any():
         return None
     # Pieces that only a fracture parts are one body.

@@ -1,0 +1,23 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test setup
+
+demo: setup
+	$(BIN)/lithoseg simulate core --out demo/data --seed 3 --size 192 --setting air
+	$(BIN)/lithoseg core demo/data --out demo
+	@$(BIN)/lithoseg evaluate demo/core_3_000_seg.nii.gz demo/data/labels/core_3_000.nii.gz > demo/scores.json
+	@echo "Open demo/core_3_000_preview.png. Scores against the simulator's truth are in demo/scores.json."
+
+test: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/pytest
+
+setup: .venv/installed
+
+.venv/installed: requirements.txt pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --requirement requirements.txt --editable .
+	touch $@

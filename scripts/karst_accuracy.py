@@ -1,0 +1,147 @@
+"""Measures the accuracy of karst weights with default settings, beside thresholds that are chosen with the labels.
+
+    python scripts/karst_accuracy.py [real ketton simulated solid tiling] [--checkpoint FILE]
+
+``real`` and ``ketton`` need LITHOSEG_REAL_DATA. ``tiling`` takes about 8 GB of memory.
+"""
+
+from __future__ import annotations
+
+import argparse
+import os
+from collections.abc import Callable, Iterator
+from itertools import count, islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from custom_nets.cli import KARST_BUNDLE
+from custom_nets.inferers import Segmentation, SlabInferer
+from custom_nets.io.checkpoint import Model, load_model
+from custom_nets.io.labels import read_mask
+from custom_nets.io.nifti import read_volume
+from custom_nets.metrics import score_masks
+from custom_nets.simulation import Scanner, SimulatedCore, scan_pores, simulate_core
+from custom_nets.transforms import survey
+
+Array = NDArray[Any]
+
+SEED = 7001  # Neither training nor any design trial uses it.
+CORES = 40
+SHAPE = (160, 160, 160)
+HARD = 0.8
+SIZE_CLASSES = ("micro", "small", "large")
+
+
+def segment(model: Model, image: Array) -> Array:
+    return SlabInferer().segment(survey(image, model.scaling), model.network).array()
+
+
+def dice(prediction: Array, label: Array) -> float:
+    return score_masks(prediction, label, groups=("overlap",))["dice"] or 0.0
+
+
+def best_threshold_dice(
+    image: Array, label: Array, where: Array | None = None, sigmas: tuple[float, ...] = (0,)
+) -> float:
+    """The best Dice of any threshold after any of the Gaussian smoothings, over the voxels `where`."""
+    where = np.ones(label.shape, bool) if where is None else where
+    truth, best = label[where] == 1, 0.0
+    for sigma in sigmas:
+        grey = np.rint(ndimage.gaussian_filter(image.astype(np.float32), sigma)[where] * 8).astype(np.intp)
+        found, marked = np.bincount(grey, truth).cumsum(), np.bincount(grey).cumsum()
+        best = max(best, float((2 * found / (marked + truth.sum())).max()))
+    return best
+
+
+def real_data() -> Path | None:
+    if folder := os.environ.get("LITHOSEG_REAL_DATA"):
+        return Path(folder)
+    print("Skipped: LITHOSEG_REAL_DATA is not set.")
+    return None
+
+
+def real(model: Model) -> None:
+    if data := real_data():
+        image = read_volume(data / "fractured_core/images/core.nii.gz").data
+        label = read_mask(data / "fractured_core/labels/core.nii.gz", ignored=2).data
+        scores = score_masks(segment(model, image), label, groups=("overlap",))
+        print("fractured_core:", *(f"{key} {scores[key]:.3f}" for key in ("dice", "precision", "recall")))
+        print(f"  best threshold in the plug: dice {best_threshold_dice(image, label, (label >= 0) & (image > 0)):.3f}")
+
+
+def ketton(model: Model) -> None:
+    if data := real_data():
+        pores = read_mask(data / "ketton_pores/pores.nii.gz").data
+        for noise in (0.1, 0.4):
+            image = scan_pores(pores, Scanner(noise=noise), SEED)
+            rival = best_threshold_dice(image, pores, sigmas=(0, 0.5, 0.7, 1, 1.25, 1.5, 2))
+            print(
+                f"ketton, noise {noise}: dice {dice(segment(model, image), pores):.4f}; smoothed threshold {rival:.4f}"
+            )
+
+
+def simulated(model: Model) -> None:
+    """Cores drawn from the simulator's whole range, sorted by how well a threshold does on them."""
+    rows: dict[bool, list[dict[str, Any]]] = {True: [], False: []}
+    for core in _cores(solid=False):
+        threshold = best_threshold_dice(core.image, core.label, core.sample)
+        if len(group := rows[threshold < HARD]) < CORES:
+            scores = score_masks(
+                segment(model, core.image), core.label, core.spacing_mm, groups=("overlap", "structure")
+            )
+            smoothed = best_threshold_dice(core.image, core.label, core.sample, (0, 0.7, 1.2, 2))
+            group.append(scores | {"threshold": threshold, "smoothed threshold": smoothed})
+        if min(map(len, rows.values())) == CORES:
+            break
+    keys = ["threshold", "smoothed threshold", "dice", "connectivity_preservation", "integrity"]
+    for hard, group in rows.items():
+        print(f"{CORES} simulated cores whose best threshold is {'under' if hard else 'at least'} {HARD}:")
+        for key in keys + [f"recall_{size}" for size in SIZE_CLASSES]:
+            values = [row[key] for row in group if row[key] is not None]
+            print(f"  {key}: mean {np.mean(values):.3f}, median {np.median(values):.3f} ({len(values)} cores)")
+
+
+def solid(model: Model) -> None:
+    shares = [100 * segment(model, c.image).sum() / c.sample.sum() for c in islice(_cores(solid=True), CORES)]
+    print(
+        f"False voids in {CORES} solid cores: mean {np.mean(shares):.4f} %, median {np.median(shares):.4f} %,", end=" "
+    )
+    print(f"worst {max(shares):.4f} %; {sum(share >= 0.05 for share in shares)} reach 0.05 %")
+
+
+def tiling(model: Model) -> None:
+    """Tiled inference against one float32 pass of the plain network."""
+    for i in range(3):
+        scan = survey(simulate_core((SEED + 1, i), (320, 320, 320), "cube", solid=False).image, model.scaling)
+        with torch.no_grad():
+            logits = model.network(torch.from_numpy(scan.scaling(scan.source[:, :, :])).contiguous()[None, None])
+        whole = Segmentation([logits[0, 0].numpy() > 0], scan).array()
+        inferers = {
+            "default": SlabInferer(),
+            "3×3×3 tiles": SlabInferer(112),
+            "the same in float32": SlabInferer(112, amp=False),
+        }
+        agreement = (
+            f"{name} {dice(one.segment(scan, model.network).array(), whole):.5f}" for name, one in inferers.items()
+        )
+        print(f"Dice against a whole pass, core {i}:", "; ".join(agreement))
+
+
+def _cores(solid: bool) -> Iterator[SimulatedCore]:
+    return (simulate_core((SEED, i), SHAPE, solid=solid) for i in count())
+
+
+PARTS: dict[str, Callable[[Model], None]] = {part.__name__: part for part in (real, ketton, simulated, solid, tiling)}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("parts", nargs="*", default=list(PARTS))
+    parser.add_argument("--checkpoint", default=KARST_BUNDLE / "models" / "model.pt")
+    arguments = parser.parse_args()
+    for name in arguments.parts:
+        PARTS[name](load_model(arguments.checkpoint))

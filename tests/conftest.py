@@ -1,0 +1,23 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from custom_nets.cli import KARST_BUNDLE
+from custom_nets.io.checkpoint import load_model
+
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def shipped():
+    return load_model(KARST_BUNDLE / "models" / "model.pt")
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    if not os.environ.get("LITHOSEG_REAL_DATA"):
+        pytest.skip("LITHOSEG_REAL_DATA is not set")
+    return Path(os.environ["LITHOSEG_REAL_DATA"])

@@ -1,0 +1,135 @@
+import json
+import shutil
+import subprocess
+import sys
+
+import monai.bundle
+import numpy as np
+import pytest
+import torch
+from helpers import dice, load, run_bundle, save, write_dataset
+from PIL import Image
+
+from custom_nets.cli import KARST_BUNDLE, main
+
+
+@pytest.fixture
+def data(tmp_path):
+    return write_dataset(tmp_path / "data")
+
+
+def test_the_bundle_runs_from_any_folder_and_the_command_line_agrees(data, tmp_path):
+    config = KARST_BUNDLE / "configs" / "inference.json"
+    command = [sys.executable, "-m", "monai.bundle", "run", "--config_file", config]
+    subprocess.run([*command, "--dataset_dir", "data", "--output_dir", "2024"], cwd=tmp_path, check=True)
+    assert sorted(path.name for path in (tmp_path / "2024").iterdir()) == [f"c{i}_seg.nii.gz" for i in range(3)]
+    main(["core", str(data / "images" / "c1.nii.gz"), "--out", str(tmp_path / "cli")])
+    mask = load(tmp_path / "cli" / "c1_seg.nii.gz")
+    assert np.array_equal(mask, load(tmp_path / "2024" / "c1_seg.nii.gz"))
+    assert dice(mask, load(data / "labels" / "c1.nii.gz")) > 0.93
+    red, _, blue = np.asarray(Image.open(tmp_path / "cli" / "c1_preview.png"), int).T
+    assert (red > blue + 100).any()
+
+
+@pytest.mark.parametrize("run_id", ["inference", "evaluation"])
+def test_one_bad_scan_spares_the_others(data, tmp_path, capsys, run_id):
+    bad = data / "images" / "c0.nii.gz"
+    bad.write_bytes(bad.read_bytes()[:5000])
+    with pytest.raises(SystemExit, match="1 of 3 scans failed"):
+        run_bundle(run_id, dataset_dir=data, output_dir=tmp_path / "out")
+    assert f"{bad}: truncated" in capsys.readouterr().err
+    if run_id == "inference":
+        assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["c1_seg.nii.gz", "c2_seg.nii.gz"]
+    else:
+        assert list(json.loads((tmp_path / "out" / "metrics.json").read_text())["cores"]) == ["c1", "c2"]
+
+
+@pytest.mark.parametrize(
+    ("run_id", "options", "message"),
+    [
+        ("training", {"epohcs": 5}, "Unknown option --epohcs; did you mean --epochs?"),
+        ("training", {"train#datset": 5}, "Unknown option --train#datset"),
+        ("training", {"epochs": 0}, "--epochs is 0"),
+        ("training", {"preset": "tiny"}, "one of compact, paper"),
+        ("inference", {"epochs": 5}, "Unknown option --epochs"),
+        ("inference", {"inferer#hallo": 5}, "hallo"),
+        ("inference", {"amp": "maybe"}, "true or false"),
+        ("inference", {"device": "cuda:99"}, "not available"),
+        ("inference", {"checkpoint": "absent.pt"}, "absent.pt: no such checkpoint"),
+        ("inference", {"dataset_dir": None}, "--dataset_dir is missing"),
+        ("inference", {"dataset_dir": "absent"}, "absent: no such file"),
+        ("inference", {"dataset_dir": str(KARST_BUNDLE)}, "holds no .nii"),
+        ("evaluation", {"dataset_dir": str(KARST_BUNDLE)}, "not a data set"),
+    ],
+)
+def test_mistakes_get_one_line_and_no_file(data, tmp_path, run_id, options, message):
+    with pytest.raises(SystemExit) as stop:
+        run_bundle(run_id, **{"dataset_dir": data, "output_dir": tmp_path / "out"} | options)
+    assert message in stop.value.code and "\n" not in stop.value.code
+    assert not list(tmp_path.glob("out/*"))
+
+
+def test_a_copied_bundle_never_falls_back_on_the_shipped_weights(data, tmp_path):
+    copy = shutil.copytree(KARST_BUNDLE, tmp_path / "copy", ignore=shutil.ignore_patterns("*.pt"))
+    with pytest.raises(SystemExit, match=r"copy/models/model\.pt: no such checkpoint"):
+        run_bundle("inference", copy, dataset_dir=data, output_dir=tmp_path)
+
+
+def test_network_def_parses_alone_as_the_plain_trained_module(shipped):
+    parser = monai.bundle.ConfigParser()
+    parser.read_config(KARST_BUNDLE / "configs" / "inference.json")
+    parser["bundle_root"] = str(KARST_BUNDLE)
+    torch.testing.assert_close(parser.get_parsed_content("network_def").state_dict(), shipped.network.state_dict())
+
+
+@pytest.mark.parametrize(("config", "kind"), [("train.json", "train"), ("inference.json", "infer")])
+def test_configs_have_monais_standard_ids(config, kind):
+    workflow = monai.bundle.ConfigWorkflow(str(KARST_BUNDLE / "configs" / config), workflow_type=kind)
+    workflow.initialize()
+    assert workflow.check_properties() == []
+
+
+def test_an_input_is_never_overwritten(data):
+    scan = data / "images" / "c0.nii.gz"
+    other = (data / "images" / "c1.nii.gz").rename(data / "images" / "c0_seg.nii.gz")
+    before = other.read_bytes()
+    with pytest.raises(SystemExit, match="1 of 2"):
+        main(["core", str(scan), str(other), "--out", str(scan.parent)])
+    assert other.read_bytes() == before
+
+
+def test_simulate_then_segment_then_evaluate(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    main(["simulate", "core", "--out", "2024.10", "--count", "2", "--seed", "3", "--size", "64,56,48"])
+    main(["core", "2024.10", "--out=1e3"])
+    run_bundle("evaluation", dataset_dir="./2024.10", output_dir="scores")
+    capsys.readouterr()
+    files = "1e3/core_3_001_seg.nii.gz", "2024.10/labels/core_3_001.nii.gz"
+    main(["evaluate", *files])
+    scores = json.loads(capsys.readouterr().out)
+    assert scores["dice"] == pytest.approx(dice(*map(load, files)))
+    assert scores == json.loads((tmp_path / "scores" / "metrics.json").read_text())["cores"]["core_3_001"]
+
+
+def test_evaluate_leaves_out_unlabelled_voxels(tmp_path, capsys):
+    prediction = save(tmp_path / "p.nii", np.array([[255, 255, 0, 255]], np.uint8))
+    label = save(tmp_path / "l.nii", np.array([[1, 0, 0, 2]], np.uint8))
+    main(["evaluate", str(prediction), str(label), "--ignore_label", "2"])
+    assert json.loads(capsys.readouterr().out)["dice"] == pytest.approx(2 / 3)
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [["simulate", "core", "--out", "x", "--cuont", "2"], ["core", "a.nii"], ["cor"], ["core", "a.nii", "--out"]],
+)
+def test_the_command_line_refuses_before_it_acts(tmp_path, monkeypatch, arguments):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(SystemExit) as stop:
+        main(arguments)
+    assert isinstance(stop.value.code, str) and "\n" not in stop.value.code
+    assert not list(tmp_path.iterdir())
+
+
+def test_help_needs_no_torch():
+    code = "import sys; from custom_nets.cli import main; main(['--help']); assert 'torch' not in sys.modules"
+    assert "evaluate" in subprocess.run([sys.executable, "-c", code], check=True, capture_output=True, text=True).stdout

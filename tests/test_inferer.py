@@ -1,0 +1,90 @@
+from itertools import pairwise
+
+import numpy as np
+import pytest
+import torch
+from helpers import dice, image_of, radius_from_axis
+from hypothesis import given
+from hypothesis import strategies as st
+from monai.inferers import sliding_window_inference
+
+from custom_nets.inferers import Segmentation, SlabInferer
+from custom_nets.inferers.tiling import halo_spans, window_starts
+from custom_nets.networks import MultiScaleAttentionUNet
+from custom_nets.simulation import Scanner, simulate_core
+from custom_nets.transforms import survey
+
+SHAPE = (64, 64, 40)
+PLUG_SCAN = survey(image_of(radius_from_axis(SHAPE) < 26))
+
+
+@given(st.integers(1, 700), st.data(), st.integers(1, 300), st.integers(0, 40), st.sampled_from([1, 8, 16]))
+def test_halo_tiles_cover_the_range_once_on_the_strides_grid(length, data, size, halo, stride):
+    start = data.draw(st.integers(0, length - 1))
+    stop = data.draw(st.integers(start + 1, length))
+    spans = halo_spans(length, start, stop, size, halo, stride)
+    assert spans[0].keep.start <= start and stop <= spans[-1].keep.stop <= length
+    assert all(a.keep.stop == b.keep.start for a, b in pairwise(spans))
+    for span in spans:
+        assert span.read.start % stride == 0 and 0 < span.keep.stop - span.keep.start < size + stride
+        assert span.read.start <= max(0, span.keep.start - halo) and span.read.stop >= min(
+            length, span.keep.stop + halo
+        )
+        assert range(length)[span.read][span.inner] == range(length)[span.keep]
+
+
+@given(st.integers(1, 500), st.integers(1, 130), st.floats(0, 0.9))
+def test_windows_cover_the_axis(length, size, overlap):
+    starts = window_starts(length, size, overlap)
+    assert starts[0] == 0 and starts[-1] == max(0, length - size)
+    assert all(0 < b - a <= size for a, b in pairwise(starts))
+
+
+def test_compact_tiles_agree_with_one_pass_of_the_plain_network(shipped):
+    scan = survey(simulate_core(4, (150, 141, 133), "cube", Scanner(noise=0.2), solid=False).image)
+    with torch.no_grad():
+        whole = shipped.network(torch.from_numpy(scan.scaling(scan.source))[None, None])[0, 0].numpy() > 0
+    assert whole.mean() > 0.01
+    assert dice(SlabInferer(tile=56).segment(scan, shipped.network).array(), whole) >= 0.999
+    assert not any(parameter.dtype != torch.float32 for parameter in shipped.network.parameters())
+
+
+def test_group_norm_blends_its_windows_as_monai_does():
+    torch.manual_seed(0)
+    network = MultiScaleAttentionUNet(features=((8, 8),), head_features=(8,), attention_kernel=3).eval()
+    x = torch.randn(1, 1, 50, 37, 61)
+    # MONAI's own Gaussian is floored, which differs in a window's corners.
+    bell = torch.exp(-0.5 * ((torch.arange(24) - 11.5) / 3) ** 2)
+    weights = bell[:, None, None] * bell[:, None] * bell
+    with torch.no_grad():
+        expected = sliding_window_inference(x, 24, 1, network, overlap=0.25, roi_weight_map=weights)
+    inferer = SlabInferer(window=24, amp=False)
+    torch.testing.assert_close(inferer(x, network), expected, atol=1e-4, rtol=1e-4)
+
+
+@given(st.lists(st.integers(0, SHAPE[2]), max_size=8))
+def test_the_mask_does_not_depend_on_how_slabs_are_cut(cuts):
+    voids = np.random.default_rng(0).random(SHAPE) < 0.12
+    pieces = Segmentation(np.split(voids, sorted(cuts), axis=2), PLUG_SCAN)
+    mask = pieces.array()
+    assert np.array_equal(mask, Segmentation([voids], PLUG_SCAN).array())
+    assert pieces.void_voxels == mask.sum()
+
+
+def test_a_film_of_air_goes_and_a_fracture_keeps_its_mouth():
+    radius = radius_from_axis(SHAPE)
+    fracture = np.zeros(SHAPE, bool)
+    fracture[31:33] = True
+    mask = Segmentation([fracture | (radius > 25)], PLUG_SCAN).array()
+    assert mask[fracture & (radius < 25.5)].all()
+    assert not mask[:24].any() and not mask[40:].any()
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
+def test_cuda_gives_the_cpus_mask(shipped):
+    scan = survey(simulate_core(4, (150, 141, 133), "air", Scanner(noise=0.2), solid=False).image)
+    expected = SlabInferer(amp=False).segment(scan, shipped.network).array()
+    try:
+        assert dice(SlabInferer().segment(scan, shipped.network.cuda()).array(), expected) >= 0.999
+    finally:
+        shipped.network.cpu()
