@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Iterator, Sequence
 from itertools import product
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 import torch
@@ -19,15 +18,17 @@ from custom_nets.inferers.hardware import fast_dtype
 from custom_nets.inferers.segmentation import Segmentation
 from custom_nets.inferers.tiling import halo_spans, window_starts
 from custom_nets.inferers.tuning import tune
+from custom_nets.networks import MultiScaleAttentionUNet
+from custom_nets.networks.blocks import crop
 from custom_nets.options import as_count, as_flag, as_number, as_size
 from custom_nets.transforms.blocks import MIN_SIDE, mirror_to
 from custom_nets.transforms.first_pass import SurveyedScan
 
 Box = tuple[slice, ...]
-Predict = Callable[[Box], Tensor]
+Predict = Callable[[Box, Box | None], Tensor]
 Bounds = Sequence[tuple[int, int]]
 
-_MAX_HALO_STRIDE = 16  # A deeper network sees further than any halo worth computing.
+_MAX_HALO_STRIDE = 8  # A deeper network sees further than any halo worth computing.
 
 
 class SlabInferer(Inferer):
@@ -97,11 +98,10 @@ class SlabInferer(Inferer):
         tuned = tune(network, dtype)
 
         @torch.no_grad()
-        def predict(box: Box) -> Tensor:
+        def predict(box: Box, keep: Box | None) -> Tensor:
             values = read(box)
-            nx, ny, nz = values.shape
-            tile = torch.from_numpy(mirror_to(values, (MIN_SIDE,) * 3))
-            logits = tuned(tile.to(device, dtype).contiguous()[None, None])[0, 0, :nx, :ny, :nz]
+            tile = torch.from_numpy(mirror_to(values, (MIN_SIDE,) * 3)).to(device, dtype).contiguous()[None, None]
+            logits = (tuned(tile, keep) if keep else crop(tuned(tile), values.shape))[0, 0]
             if not logits.sum(dtype=torch.float32).isfinite():
                 raise LithosegError("The network's output is not finite; try --amp false, or another checkpoint.")
             return logits
@@ -112,16 +112,15 @@ class SlabInferer(Inferer):
         self, predict: Predict, network: nn.Module, shape: Sequence[int], bounds: Bounds, name: str
     ) -> Iterator[tuple[Box, Tensor]]:
         """Finished logits with their place, in order of z."""
-        stride = getattr(network, "stride", math.inf)
-        if stride > _MAX_HALO_STRIDE or any(isinstance(module, nn.GroupNorm) for module in network.modules()):
+        if not _is_local(network):
             yield from self._blended(predict, shape, name)
             return
         xs, ys, zs = (
-            halo_spans(n, start, stop, size, self.halo, int(stride))
+            halo_spans(n, start, stop, size, self.halo, network.stride)
             for n, (start, stop), size in zip(shape, bounds, self.tile, strict=True)
         )
         for z, y, x in self._bar(list(product(zs, ys, xs)), name):
-            yield (x.keep, y.keep, z.keep), predict((x.read, y.read, z.read))[x.inner, y.inner, z.inner]
+            yield (x.keep, y.keep, z.keep), predict((x.read, y.read, z.read), (x.inner, y.inner, z.inner))
 
     def _blended(self, predict: Predict, shape: Sequence[int], name: str) -> Iterator[tuple[Box, Tensor]]:
         size = [min(n, side) for n, side in zip(shape, self.window, strict=True)]
@@ -131,7 +130,7 @@ class SlabInferer(Inferer):
         next_z = dict(zip(starts[2], [*starts[2][1:], shape[2]], strict=True))
         for z, y, x in self._bar(list(product(*starts[::-1])), name):
             plane = slice(x, x + size[0]), slice(y, y + size[1])
-            logits = predict((*plane, slice(z, z + size[2]))).float().cpu()
+            logits = predict((*plane, slice(z, z + size[2])), None).float().cpu()
             total[plane] += logits * wx[x][:, None, None] * wy[y][:, None] * wz[z]
             if (x, y) == (starts[0][-1], starts[1][-1]):
                 done = next_z[z] - z
@@ -140,6 +139,12 @@ class SlabInferer(Inferer):
 
     def _bar(self, tiles: list[Any], name: str) -> tqdm:
         return tqdm(tiles, desc=name, unit="tile", leave=False, disable=not self.progress)
+
+
+def _is_local(network: nn.Module) -> TypeGuard[MultiScaleAttentionUNet]:
+    """Whether a voxel's result depends only on its near surroundings."""
+    shallow = isinstance(network, MultiScaleAttentionUNet) and network.stride <= _MAX_HALO_STRIDE
+    return shallow and not any(isinstance(module, nn.GroupNorm) for module in network.modules())
 
 
 def _blend_weights(length: int, size: int, starts: list[int]) -> dict[int, Tensor]:
