@@ -4,6 +4,7 @@ BIN := .venv/bin
 .PHONY: demo test setup
 
 demo: setup
+	rm -rf demo/data
 	$(BIN)/lithoseg simulate core --out demo/data --seed 3 --size 192 --setting air
 	$(BIN)/lithoseg core demo/data --out demo
 	@$(BIN)/lithoseg evaluate demo/core_3_000_seg.nii.gz demo/data/labels/core_3_000.nii.gz > demo/scores.json

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable
 from contextlib import redirect_stderr
 from functools import partial, wraps
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -45,9 +46,9 @@ def core(
         amp: false computes in float32.
     """
     options = {
-        "dataset_dir": [str(as_path("scans", scan)) for scan in scans],
-        "output_dir": str(as_path("out", out)),
-        "checkpoint": str(_checkpoint_in(KARST_BUNDLE if bundle is None else as_path("bundle", bundle))),
+        "dataset_dir": [as_path("scans", scan) for scan in scans],
+        "output_dir": as_path("out", out),
+        "checkpoint": KARST_BUNDLE if bundle is None else as_path("bundle", bundle),
         "voxel_size": as_spacing(voxel_size),
         "sample": as_choice("sample", sample, ("auto", "box")),
         "amp": as_flag("amp", amp),
@@ -60,13 +61,6 @@ def core(
     workflow = ConfigWorkflow(config, workflow_type="infer", preview=True, device=pick_device(device), **options)  # type: ignore[arg-type]
     workflow.initialize()
     workflow.run()
-
-
-def _checkpoint_in(place: Path) -> Path:
-    """Only a bundle's weights are used, so none of its configs' expressions run."""
-    if not place.is_dir():
-        return place
-    return place / "models" / "model.pt" if (place / "models").is_dir() else place / "model.pt"
 
 
 def simulate_core(*, out: str, count: int = 1, seed: int = 0, size: int = 128, setting: str | None = None) -> None:
@@ -129,6 +123,8 @@ def _parse(arguments: list[str]) -> list[Callable[[], None]]:
         return choose
 
     commands = {"core": deferred(core), "simulate": {"core": deferred(simulate_core)}, "evaluate": deferred(evaluate)}
+    if {"--help", "-h"} & set(arguments):
+        arguments = [*takewhile(commands.__contains__, arguments), "--", "--help"]
     try:
         with redirect_stderr(io.StringIO()) as shown:
             fire.Fire(commands, [_as_text(argument) for argument in arguments], name="lithoseg")
@@ -142,7 +138,9 @@ def _parse(arguments: list[str]) -> list[Callable[[], None]]:
 
 def _as_text(argument: str) -> str:
     """Quotes a value that Fire would turn into a number or a list, such as the folder ``2024.10``."""
-    flag, equals, value = argument.partition("=") if argument.startswith("--") else ("", "", argument)
+    flag, equals, value = (
+        argument.partition("=") if argument.startswith("-") and "=" in argument else ("", "", argument)
+    )
     return argument if DefaultParseValue(value) == value else f"{flag}{equals}{value!r}"
 
 

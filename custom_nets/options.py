@@ -11,11 +11,13 @@ from custom_nets.conventions import LithosegError
 
 def as_path(name: str, value: object) -> Path:
     """An absolute path. A whole number is a name that was read as one, such as ``2024``."""
-    if value is None:
-        raise LithosegError(f"--{name} is missing; add it, with a path.")
-    if isinstance(value, bool) or not isinstance(value, str | Path | int) or value == "":
+    if value is None or isinstance(value, bool) or value == "":
+        raise LithosegError(f"--{name} has no path; add one.")
+    if not isinstance(value, str | Path | int):
         raise LithosegError(f"--{name} is {value!r}; give a path, with ./ before one that looks like a number.")
-    return Path(str(value)).expanduser().absolute()
+    # MONAI writes each # in a config's text as ::, and cores have names such as "Well #3".
+    path = Path(value.replace("::", "#")) if isinstance(value, str) else Path(str(value))
+    return path.expanduser().absolute()
 
 
 def as_flag(name: str, value: object) -> bool:

@@ -41,7 +41,8 @@ def test_one_bad_scan_spares_the_others(data, tmp_path, capsys, run_id):
     if run_id == "inference":
         assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["c1_seg.nii.gz", "c2_seg.nii.gz"]
     else:
-        assert list(json.loads((tmp_path / "out" / "metrics.json").read_text())["cores"]) == ["c1", "c2"]
+        report = json.loads((tmp_path / "out" / "metrics.json").read_text())
+        assert list(report["cores"]) == ["c1", "c2"] and str(bad) in report["failed"][0]
 
 
 @pytest.mark.parametrize(
@@ -53,6 +54,9 @@ def test_one_bad_scan_spares_the_others(data, tmp_path, capsys, run_id):
         ("training", {"preset": "tiny"}, "one of compact, paper"),
         ("inference", {"epochs": 5}, "Unknown option --epochs"),
         ("inference", {"inferer#hallo": 5}, "hallo"),
+        ("inference", {"dataset": "scans"}, "--dataset is no option"),
+        ("inference", {"init_id": "second.nii"}, "second.nii: no option takes this"),
+        ("training", {"loss#dice_weight": 6}, "dice_weight is 6"),
         ("inference", {"amp": "maybe"}, "true or false"),
         ("inference", {"device": "cuda:99"}, "not available"),
         ("inference", {"checkpoint": "absent.pt"}, "absent.pt: no such checkpoint"),
@@ -133,3 +137,28 @@ def test_the_command_line_refuses_before_it_acts(tmp_path, monkeypatch, argument
 def test_help_needs_no_torch():
     code = "import sys; from custom_nets.cli import main; main(['--help']); assert 'torch' not in sys.modules"
     assert "evaluate" in subprocess.run([sys.executable, "-c", code], check=True, capture_output=True, text=True).stdout
+
+
+def test_paths_keep_their_names(tmp_path, monkeypatch):
+    write_dataset(tmp_path / "Well #3", count=1)
+    monkeypatch.chdir(tmp_path)
+    main(["core", "Well #3", "-o=run#2"])
+    run_bundle("inference", dataset_dir="./Well #3", output_dir="./run#3")
+    assert (tmp_path / "run#2" / "c0_seg.nii.gz").exists() and (tmp_path / "run#3" / "c0_seg.nii.gz").exists()
+    monkeypatch.setattr(sys, "argv", ["monai.bundle", "run", "--output_dir", "2024_06"])
+    with pytest.raises(SystemExit, match="2024_06 was read as 202406"):
+        run_bundle("inference", dataset_dir="./Well #3", output_dir=202406)
+
+
+def test_only_an_earlier_runs_files_are_replaced(data, tmp_path):
+    command = ["core", str(data / "images" / "c0.nii.gz"), "--out", str(tmp_path)]
+    main(command), main(command)
+    drawn = save(tmp_path / "c0_seg.nii.gz", np.ones((2, 2, 2), np.uint8))
+    with pytest.raises(SystemExit, match="it stays"):
+        main(command)
+    assert load(drawn).all()
+
+    simulate = ["simulate", "core", "--out", str(tmp_path), "--size"]
+    main([*simulate, "24"]), main([*simulate, "24"])
+    with pytest.raises(SystemExit, match="already there"):
+        main([*simulate, "32"])

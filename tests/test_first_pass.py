@@ -119,3 +119,14 @@ def test_any_volume_can_be_surveyed(shape, levels, share):
     rng = np.random.default_rng(0)
     image = (rng.integers(0, levels, shape) * (radius_from_axis(shape) <= share * max(shape))).astype(np.uint8)
     assert np.isfinite(survey(image).scaling(image)).all()
+
+
+@pytest.mark.parametrize(("slack", "shift"), [(2, 0), (4, 0), (7, 0), (12, 0), (5, 4), (10, 9)])
+def test_air_that_a_loose_mask_leaves_is_outside_or_within_the_skin(slack, shift):
+    shape = (300, 300, 60)
+    radius = radius_from_axis(shape)
+    image = image_of(radius < 120) * np.roll(radius < 120 + slack, shift, axis=0)
+    outline = survey(image).outline
+    deep = outline.slab(shape, 0, shape[2], outline.skin)
+    assert (deep & (radius > 120)).sum() < 0.001 * deep.sum()
+    assert deep[radius < 108].all()

@@ -43,7 +43,7 @@ def test_windows_cover_the_axis(length, size, overlap):
 def test_compact_tiles_agree_with_one_pass_of_the_plain_network(shipped):
     scan = survey(simulate_core(4, (150, 141, 133), "cube", Scanner(noise=0.2), solid=False).image)
     with torch.no_grad():
-        whole = shipped.network(torch.from_numpy(scan.scaling(scan.source))[None, None])[0, 0].numpy() > 0
+        whole = shipped.network(torch.from_numpy(scan.scaling(scan.source[:, :, :]))[None, None])[0, 0].numpy() > 0
     assert whole.mean() > 0.01
     assert dice(SlabInferer(tile=56).segment(scan, shipped.network).array(), whole) >= 0.999
     assert not any(parameter.dtype != torch.float32 for parameter in shipped.network.parameters())

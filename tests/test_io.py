@@ -185,3 +185,19 @@ def test_a_checkpoint_loads_whole_or_not_at_all(tmp_path, shipped, spoil, cause)
     torch.save(state, tmp_path / "model.pt")
     with pytest.raises(LithosegError, match=cause):
         load_model(tmp_path / "model.pt")
+
+
+def test_spacing_and_grids_follow_the_affine_and_its_unit(tmp_path):
+    def volume(name, step, unit):
+        image = nib.Nifti1Image(DATA.astype(np.uint8), None)
+        image.header.set_sform(np.diag([step, step, step, 1]), code=1)
+        image.header.set_xyzt_units(unit)
+        nib.save(image, tmp_path / name)
+        return read_volume(tmp_path / name)
+
+    mm = volume("a.nii", 0.05, "mm")
+    assert mm.spacing_mm == pytest.approx([0.05] * 3)
+    check_same_grid(mm, volume("b.nii", 50, "micron"))
+    with pytest.raises(LithosegError, match="same grid"):
+        check_same_grid(mm, volume("c.nii", 0.05, "micron"))
+    assert volume("d.nii", 0.05, "unknown").spacing_mm is None

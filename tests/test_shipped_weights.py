@@ -66,3 +66,35 @@ def test_thin_and_odd_scans(segment, shape):
 @pytest.mark.parametrize("shape", [(1, 1, 1), (5, 1, 1), (2, 3, 2)])
 def test_tiny_scans(segment, shape):
     assert np.array_equal(segment(np.full(shape, 7, np.uint8)), np.zeros(shape, bool))
+
+
+@pytest.mark.parametrize("plug", [False, True], ids=["cube", "plug"])
+@pytest.mark.parametrize(
+    ("gap", "value"),
+    [
+        (np.s_[:, :, -1], 0),
+        (np.s_[:, :, :9], 0),
+        (np.s_[:, :, 20], 0),
+        (np.s_[:2], 0),
+        (np.s_[:, :, 20:22], np.nan),
+        (np.s_[:, :, :2], np.inf),
+        (np.s_[22:34, 22:34, 10:22], np.nan),
+        (np.s_[22:34, 22:34, 10:22], -9999),
+    ],
+)
+def test_what_was_not_measured_is_no_void_and_hides_none(segment, plug, gap, value):
+    shape = (56, 56, 40)
+    sample = radius_from_axis(shape) < (24 if plug else 99)
+    image = image_of(sample & ~vuggy_cube(shape)[1]).astype(np.float32) + 50_000
+    expected = segment(image)
+    image[gap], expected[gap] = value, False
+    mask = segment(image)
+    assert not mask[gap].any()
+    assert dice(mask, expected) > 0.93
+
+
+@pytest.mark.parametrize("noise", [0, 8])
+def test_voids_of_exactly_zero_are_voids(segment, noise):
+    voids = vuggy_cube()[1]
+    image = np.where(voids, 0, np.random.default_rng(0).normal(180, noise, voids.shape)).astype(np.uint8)
+    assert dice(segment(image), voids) > 0.9

@@ -5,7 +5,7 @@ import pytest
 import torch
 from helpers import dice, load, run_bundle, save, vuggy_cube, write_dataset
 
-from custom_nets.engines import make_recipe, split_cores
+from custom_nets.engines import BlockInferer, make_network, make_recipe, split_cores
 from custom_nets.engines.optimizers import ConvMuon
 from custom_nets.io.checkpoint import load_model
 from custom_nets.transforms import survey
@@ -128,3 +128,15 @@ def test_conv_muon_steps_as_torchs_muon_does():
         matrix.grad = kernel.grad.flatten(1).clone()
         ours.step(), theirs.step()
     assert (kernel.flatten(1) - matrix).norm() < 0.05 * (matrix - start).norm()
+
+
+@pytest.mark.parametrize("side", [16, 24])
+def test_mixed_precision_gives_float32s_gradients_on_small_maps(side):
+    torch.manual_seed(0)
+    network, x = make_network(make_recipe("compact")).eval(), torch.randn(4, 1, side, 24, 24)
+    gradients = []
+    for amp in (False, True):
+        network.zero_grad()
+        BlockInferer(amp)(x, network).float().square().mean().backward()
+        gradients.append([parameter.grad.clone() for parameter in network.parameters() if parameter.shape[1:]])
+    assert all((exact - fast).norm() < 0.25 * exact.norm() for exact, fast in zip(*gradients, strict=True))

@@ -50,15 +50,15 @@ class CoreEvaluator(SupervisedEvaluator):
         )
         self.dataset = dataset
         self.postprocessing = postprocessing
-        self.failures = 0
+        self.failures: list[str] = []
 
     def run(self, global_epoch: int = 1) -> None:  # type: ignore[override]
         if not self.state.epoch_length:
             raise LithosegError("--dataset_dir is missing; add it, with the folder of the scans.")
-        self.failures = 0
+        self.failures = []
         super().run(global_epoch)
         if self.failures:
-            raise LithosegError(f"{self.failures} of {self.state.epoch_length} scans failed; the others are done.")
+            raise LithosegError(f"{len(self.failures)} of {self.state.epoch_length} scans failed; the others are done.")
 
     def _fire_event(self, event_name: Any, *args: Any, **kwargs: Any) -> None:
         # A scan that failed has no output for metrics and handlers to read.
@@ -71,8 +71,10 @@ class CoreEvaluator(SupervisedEvaluator):
             pred = engine.inferer.segment(data["image"], self.network, data["name"])
             engine.state.output = [self.postprocessing(data | {"pred": pred})]
         except Exception as error:
-            self.failures += 1
-            if (mistake := user_error(error)) is None or self.failures == engine.state.epoch_length:
+            if (mistake := user_error(error)) is None:
+                raise
+            self.failures.append(str(mistake))
+            if len(self.failures) == engine.state.epoch_length:
                 raise
             logger.error("%s", mistake)
             return []

@@ -16,7 +16,7 @@ from monai.transforms import Transform
 from custom_nets.conventions import LithosegError
 from custom_nets.io.atomic import write_json
 from custom_nets.io.datasets import MASK_SUFFIX
-from custom_nets.io.nifti import read_volume, write_volume
+from custom_nets.io.nifti import is_our_own, read_volume, write_volume
 from custom_nets.metrics import score_masks
 from custom_nets.options import as_flag, as_path, as_spacing
 from custom_nets.report.preview import write_preview
@@ -45,6 +45,8 @@ class SaveMaskd(Transform):
         path = self.output_dir / f"{data['name']}{MASK_SUFFIX}.nii.gz"
         if path.resolve() in self.inputs:
             raise LithosegError(f"{path}: a mask would overwrite this input; choose another output folder.")
+        if path.exists() and not is_our_own(path):
+            raise LithosegError(f"{path}: it is not an earlier run's mask, so it stays; choose another output folder.")
         segmentation, spacing_mm = data["pred"], self.spacing_mm or data["spacing_mm"]
         write_volume(path, segmentation, data["volume"].header)
         written = [path]
@@ -88,12 +90,12 @@ class ScoreReport:
             self.scores[data["name"]] = scores
             logger.info("%s: Dice %s", data["name"], "undefined" if scores["dice"] is None else f"{scores['dice']:.4f}")
 
-    def _write(self) -> None:
+    def _write(self, engine: Any) -> None:
         if not self.scores:
             return
         mean = {}
         for key in dict.fromkeys(key for scores in self.scores.values() for key in scores):
             values = [value for scores in self.scores.values() if (value := scores.get(key)) is not None]
             mean[key] = fmean(values) if values else None
-        write_json(self.path, {"mean": mean, "cores": self.scores})
+        write_json(self.path, {"mean": mean, "cores": self.scores, "failed": engine.failures})
         logger.info("Wrote %s", self.path)

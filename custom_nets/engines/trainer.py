@@ -29,8 +29,11 @@ class BlockInferer(Inferer):
         self.amp = as_flag("amp", amp)
 
     def __call__(self, inputs: Tensor, network: Any, *args: Any, **kwargs: Any) -> Tensor:
-        dtype = fast_dtype(inputs.device)
-        with torch.autocast(inputs.device.type, dtype, enabled=self.amp and dtype != torch.float32):
+        dtype = fast_dtype(inputs.device) if self.amp else torch.float32
+        # PyTorch 2.13 gives garbage for the bfloat16 weight gradient of a CPU convolution whose first side is 2.
+        if dtype == torch.bfloat16 and inputs.shape[2] <= 2 * getattr(network, "stride", inputs.shape[2]):
+            dtype = torch.float32
+        with torch.autocast(inputs.device.type, dtype, enabled=dtype != torch.float32):
             return network(inputs)
 
 
@@ -69,6 +72,7 @@ class CoreTrainer(SupervisedTrainer):
         self.rates = [group["lr"] for group in optimizer.param_groups]
         self.add_event_handler(Events.ITERATION_STARTED, self._set_rates)
         self.add_event_handler(IterationEvents.LOSS_COMPLETED, self._check_loss)
+        self.add_event_handler(Events.ITERATION_COMPLETED(every=epoch_length), self._check_weights)
         self.add_event_handler(IterationEvents.BACKWARD_COMPLETED, self._clip_gradients)
 
     @property
@@ -103,10 +107,18 @@ class CoreTrainer(SupervisedTrainer):
 
     def _check_loss(self) -> None:
         if not (loss := self.state.output["loss"]).isfinite():
-            raise LithosegError(
-                f"The loss is {loss.item()} at step {self.state.iteration}, so training stops and saves nothing more; "
-                "try a lower --learning_rate, or --amp false."
-            )
+            self._stop(f"The loss is {loss.item()}")
+
+    def _check_weights(self) -> None:
+        """The last step of an epoch has no later loss to show that it diverged before its weights are saved."""
+        if not all(tensor.isfinite().all() for tensor in self.network.state_dict().values()):
+            self._stop("The weights are not finite")
+
+    def _stop(self, cause: str) -> None:
+        raise LithosegError(
+            f"{cause} at step {self.state.iteration}, so training stops and saves nothing more; "
+            "try a lower --learning_rate, or --amp false."
+        )
 
     def _clip_gradients(self) -> None:
         if self.recipe.max_gradient_norm is not None:

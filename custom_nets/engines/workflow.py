@@ -6,17 +6,21 @@ import difflib
 import inspect
 import json
 import re
+import sys
 from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import torch
+from fire.parser import DefaultParseValue
 from monai.bundle import DEFAULT_EXP_MGMT_SETTINGS, ConfigWorkflow
 
 from custom_nets.conventions import LithosegError, user_error
 from custom_nets.inferers.hardware import keep_freed_memory
 from custom_nets.options import as_count
 
+_PATH_IDS = ("dataset_dir", "output_dir", "checkpoint", "bundle_root")
 _TRACKING: Any = DEFAULT_EXP_MGMT_SETTINGS["mlflow"]
 _MONAI_IDS = {"_meta_", "initialize", "finalize", *_TRACKING["configs"]}
 
@@ -44,6 +48,7 @@ def run_engine(engine_id: str) -> None:
     workflow = running_workflow()
     try:
         _check_ids(workflow)
+        _check_command_line(workflow)
         if "seed" in workflow.parser:
             torch.manual_seed(as_count("seed", workflow.parser.get_parsed_content("seed"), least=0))
         keep_freed_memory()
@@ -58,9 +63,21 @@ def _build(workflow: ConfigWorkflow, engine_id: str) -> Any:
     try:
         return workflow.parser.get_parsed_content(engine_id)
     except RuntimeError as error:
-        if isinstance(error.__cause__, TypeError) and "unexpected keyword" in str(error.__cause__):
-            raise LithosegError(f"Unknown option: {error.__cause__}; check its spelling.") from None
+        if isinstance(error.__cause__, TypeError | ValueError) and user_error(error) is None:
+            raise LithosegError(f"An override does not fit: {error.__cause__}; check its name and value.") from None
         raise
+
+
+def _check_command_line(workflow: ConfigWorkflow) -> None:
+    """Refuses what MONAI's command line has silently dropped or changed."""
+    if workflow.init_id != "initialize" and workflow.init_id not in workflow.parser:
+        raise LithosegError(f"{workflow.init_id}: no option takes this; give several scans as their folder.")
+    words = [part for word in sys.argv for part in (word.split("=", 1) if word.startswith("--") else [word])]
+    for flag, typed in pairwise(words):
+        if flag.startswith("--") and (name := flag[2:].replace("-", "_")) in _PATH_IDS:
+            read = workflow.parser.get(name)
+            if read == DefaultParseValue(typed) and isinstance(read, str | int) and str(read) not in typed.split("'"):
+                raise LithosegError(f"{flag} {typed} was read as {read}; write it as ./{typed}.")
 
 
 def _check_ids(workflow: ConfigWorkflow) -> None:
@@ -70,8 +87,13 @@ def _check_ids(workflow: ConfigWorkflow) -> None:
     known = set(re.findall(r"@([\w#]+)", json.dumps(config, default=str).replace("::", "#")))
     for path in workflow.config_root_path.glob("*.json"):
         # The workflow does not keep its files' names, but it has every id of each that it read.
-        if (defined := set(_ids(json.loads(path.read_bytes())))) <= given:
+        if (defined := set(_ids(original := json.loads(path.read_bytes())))) <= given:
             known |= defined
+            for name, value in original.items():
+                if isinstance(value, dict) and re.match(
+                    r"[^$@%]", config[name] if isinstance(config[name], str) else ""
+                ):
+                    raise LithosegError(f"--{name} is no option; did you mean --dataset_dir or --checkpoint?")
     for name in sorted(given - known):
         if name.partition("#")[0] not in _MONAI_IDS:
             close = difflib.get_close_matches(name, known, 1)

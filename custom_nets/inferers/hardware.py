@@ -14,7 +14,7 @@ _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 
 def pick_device(name: str | torch.device = "auto") -> torch.device:
     """The named device, or for ``"auto"`` CUDA where there is one and else the CPU."""
-    gpus = torch.cuda.device_count()
+    gpus = torch.cuda.device_count() if torch.cuda.is_available() else 0
     choices = ["auto", "cpu", *(["cuda"] if gpus else []), *(f"cuda:{i}" for i in range(gpus))]
     name = str(name).lower()
     if name not in choices:

@@ -27,6 +27,7 @@ class Segmentation:
 
     def __init__(self, slabs: Iterable[Mask], scan: SurveyedScan) -> None:
         self.slabs = slabs
+        self.source = scan.source
         self.outline = scan.outline
         self.shape = scan.source.shape
         self.void_voxels = 0
@@ -41,9 +42,11 @@ class Segmentation:
         chunk = max(8 * reach, _CHUNK_VOXELS // (self.shape[0] * self.shape[1]), 1)
         for start, voids, own in _with_context(self.slabs, self.shape, chunk, reach):
             sample = self.outline.slab(self.shape, start, start + voids.shape[2])
+            self.source.drop_gaps(sample, start)
+            voids = voids & sample
             if reach:
                 deep = self.outline.slab(self.shape, start, start + voids.shape[2], self.outline.skin)
-                voids = _grow(voids & deep, voids & sample, reach)
+                voids = _grow(voids & deep, voids, reach)
             self.void_voxels += int(np.count_nonzero(voids[:, :, own]))
             self.sample_voxels += int(np.count_nonzero(sample[:, :, own]))
             yield voids[:, :, own]

@@ -50,7 +50,7 @@ class SlabInferer(Inferer):
     def __init__(
         self,
         tile: int | Sequence[int] = (256, 256, 128),
-        halo: int = 24,
+        halo: int = 32,
         window: int | Sequence[int] = (128, 128, 64),
         overlap: float = 0.25,
         amp: bool = True,
@@ -101,7 +101,10 @@ class SlabInferer(Inferer):
         def predict(box: Box, keep: Box | None) -> Tensor:
             values = read(box)
             tile = torch.from_numpy(mirror_to(values, (MIN_SIDE,) * 3)).to(device, dtype).contiguous()[None, None]
-            logits = (tuned(tile, keep) if keep else crop(tuned(tile), values.shape))[0, 0]
+            try:
+                logits = (tuned(tile, keep) if keep else crop(tuned(tile), values.shape))[0, 0]
+            except torch.OutOfMemoryError as error:
+                raise LithosegError(f"{device} is out of memory; use the CPU, or a smaller --inferer#tile.") from error
             if not logits.sum(dtype=torch.float32).isfinite():
                 raise LithosegError("The network's output is not finite; try --amp false, or another checkpoint.")
             return logits

@@ -54,6 +54,8 @@ def save_model(path: Path, model: Model) -> None:
 def load_model(checkpoint: str | Path) -> Model:
     """The model in `checkpoint`, on the CPU, with every weight loaded. No code in the file runs."""
     path = as_path("checkpoint", checkpoint)
+    if path.is_dir():  # A bundle, or a training run.
+        path = path / "models" / "model.pt" if (path / "configs").is_dir() else path / "model.pt"
     if not path.is_file():
         raise LithosegError(f"{path}: no such checkpoint; {_FIX}.")
     try:

@@ -16,16 +16,13 @@ _LABEL_FOLDERS = ("labels", "labelsTr")
 def find_scans(places: Iterable[Path]) -> dict[str, Path]:
     """The scans by name. Each place is a scan, a folder of scans, or a data set with an ``images`` folder.
 
-    A file that is missing or no scan is kept, to fail in its turn without stopping the others.
+    A place that is missing or has no scan is kept, to fail in its turn without stopping the others.
     """
     paths: list[Path] = []
     for place in places:
-        if not place.is_dir():
-            paths.append(place)
-            continue
-        scans = _volumes_in(_subfolder(place, _IMAGE_FOLDERS) or place)
+        scans = _volumes_in(_subfolder(place, _IMAGE_FOLDERS) or place) if place.is_dir() else {}
         # Masks that an earlier run wrote beside their scans are no scans.
-        paths += [path for name, path in scans.items() if not _is_mask_of_one(name, scans)]
+        paths += [path for name, path in scans.items() if not _is_mask_of_one(name, scans)] or [place]
     scans = _by_name(paths)
     if not scans:
         raise LithosegError("No scan is given; name a NIfTI file or a folder of them.")
@@ -33,21 +30,20 @@ def find_scans(places: Iterable[Path]) -> dict[str, Path]:
 
 
 def find_pairs(folder: Path) -> dict[str, tuple[Path, Path]]:
-    """Each image with its label, by name."""
+    """Each image with its label, by name. A missing label is kept, to fail in its turn."""
     if not folder.is_dir():
         raise LithosegError(f"{folder}: no such folder; check the path.")
     image_folder, label_folder = _subfolder(folder, _IMAGE_FOLDERS), _subfolder(folder, _LABEL_FOLDERS)
     if image_folder is None or label_folder is None:
         raise LithosegError(f"{folder}: not a data set; it needs images/NAME.nii.gz and labels/NAME.nii.gz.")
     labels = _volumes_in(label_folder)
-    pairs = {}
-    for name, image in _volumes_in(image_folder).items():
-        # nnU-Net numbers an image's channel in its name.
-        label = labels.get(name) or labels.get(name.removesuffix("_0000"))
-        if label is None:
-            raise LithosegError(f"{image}: it has no label; add {label_folder / image.name}, or move the image away.")
-        pairs[name] = image, label
-    return pairs
+    if not (images := _volumes_in(image_folder)):
+        raise LithosegError(f"{image_folder}: it holds no .nii or .nii.gz file; check the path, or convert the scans.")
+    # nnU-Net numbers an image's channel in its name.
+    return {
+        name: (image, labels.get(name) or labels.get(name.removesuffix("_0000")) or label_folder / image.name)
+        for name, image in images.items()
+    }
 
 
 def _is_mask_of_one(name: str, scans: dict[str, Path]) -> bool:
@@ -67,10 +63,7 @@ def _subfolder(folder: Path, names: tuple[str, ...]) -> Path | None:
 
 
 def _volumes_in(folder: Path) -> dict[str, Path]:
-    volumes = _by_name(path for path in _entries(folder) if volume_name(path))
-    if not volumes:
-        raise LithosegError(f"{folder}: it holds no .nii or .nii.gz file; check the path, or convert the scans.")
-    return volumes
+    return _by_name(path for path in _entries(folder) if volume_name(path))
 
 
 def _by_name(paths: Iterable[Path]) -> dict[str, Path]:

@@ -61,7 +61,9 @@ def ignored_value(ignore_label: object) -> float | None:
 def label_values(volume: Volume, ignored: float | None = None) -> set[float]:
     """The one or two values in a mask, beside `ignored`. Any more are an error."""
     found = _distinct(volume.data) - {ignored}
-    if len(found) > 2 or not np.isfinite(list(found)).all():
+    if not np.isfinite(list(found)).all():
+        raise LithosegError(f"{volume.path}: it has values that are not finite; give unlabelled voxels a number.")
+    if len(found) > 2:
         raise LithosegError(
             f"{volume.path}: a mask has two values, but this has {_listed(found)}; "
             "relabel it, or name a label's value for unlabelled voxels with --ignore_label."

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import nibabel as nib
 import numpy as np
@@ -21,6 +21,7 @@ from custom_nets.io.atomic import atomic_write
 SUFFIXES = (".nii.gz", ".nii")
 MAX_VOXELS = 2**35
 _MM_PER_UNIT_CODE = {1: 1000.0, 2: 1.0, 3: 0.001}
+_WRITER = b"written by lithoseg"
 _CHUNK_BYTES = 2**22
 _DAMAGE: tuple[Any, ...] = (
     OSError,
@@ -42,10 +43,15 @@ class Volume:
     header: nib.Nifti1Header
 
     @property
+    def mm_per_unit(self) -> float | None:
+        """The file's unit of length, if it names one."""
+        return _MM_PER_UNIT_CODE.get(int(self.header["xyzt_units"]) % 8)
+
+    @property
     def spacing_mm(self) -> tuple[float, ...] | None:
-        """The voxel size along x, y and z, or None if the file names no unit of length."""
-        mm = _MM_PER_UNIT_CODE.get(int(self.header["xyzt_units"]) % 8)
-        return None if mm is None else tuple(mm * abs(float(step)) for step in self.header["pixdim"][1:4])
+        """The voxel size along x, y and z by the affine, or None if the file gives none or no unit."""
+        steps = np.linalg.norm(self.header.get_best_affine()[:3, :3], axis=0) * (self.mm_per_unit or np.nan)
+        return tuple(steps.tolist()) if np.isfinite(steps).all() and steps.all() else None
 
 
 def volume_name(path: Path) -> str | None:
@@ -59,6 +65,8 @@ def read_volume(path: Path, true_values: bool = False) -> Volume:
     Args:
         true_values: apply the header's slope and intercept. Scans do without, since they are rescaled anyway.
     """
+    if path.is_dir():
+        raise LithosegError(f"{path}: it is a folder, and holds no .nii or .nii.gz file to use; check the path.")
     if not path.is_file():
         raise LithosegError(f"{path}: no such file; check the path.")
     if volume_name(path) is None:
@@ -108,6 +116,8 @@ def check_same_grid(first: Volume, second: Volume) -> None:
         problem = f"its shape is {second.data.shape}, but that of {first.path} is {first.data.shape}"
     else:
         one, other = first.header.get_best_affine(), second.header.get_best_affine()
+        if first.mm_per_unit and second.mm_per_unit:
+            other = other * (second.mm_per_unit / first.mm_per_unit)
         shift = np.abs(one - other)[:3] @ (*(n - 1 for n in first.data.shape), 1)
         if shift.max() <= 0.1 * np.linalg.norm(one[:3, :3], axis=0).min():
             return
@@ -134,6 +144,7 @@ def write_volume(
     header.set_data_dtype(dtype)
     header.set_slope_inter(1, 0)
     header.set_intent("none")
+    header["descrip"] = _WRITER
     header.set_data_offset(header.single_vox_offset)
     header["cal_min"] = header["cal_max"] = 0
     with (
@@ -143,6 +154,14 @@ def write_volume(
         header.write_to(file)
         for slab in slabs:
             file.write(np.asarray(slab, header.get_data_dtype()).tobytes("F"))
+
+
+def is_our_own(path: Path) -> bool:
+    """Whether `write_volume` wrote the file."""
+    try:
+        return cast(Any, nib.load(path)).header["descrip"] == _WRITER
+    except _DAMAGE:
+        return False
 
 
 def _compressed(path: Path) -> bool:

@@ -58,6 +58,8 @@ class DiceBoundaryLoss(nn.Module):
         cross_entropy_weight: float = 0.0,
     ) -> None:
         super().__init__()
+        if not 0 <= dice_weight <= 1:
+            raise ValueError(f"dice_weight is {dice_weight}, but must be from 0 to 1")
         self.dice_weight = dice_weight
         self.sobel_scale = sobel_scale
         self.smooth = smooth

@@ -74,6 +74,8 @@ class SpatialAttention(nn.Module):
 
     def __init__(self, kernel_size: int) -> None:
         super().__init__()
+        if kernel_size % 2 == 0:
+            raise ValueError(f"attention_kernel is {kernel_size}, but must be odd")
         self.conv = nn.Conv3d(2, 1, kernel_size, padding=kernel_size // 2)
 
     def forward(self, x: Tensor) -> Tensor:

@@ -66,7 +66,7 @@ def _coarser(region: Region | None, factor: int) -> Region | None:
 
 def _part(x: Tensor, region: Region | None, factor: int) -> Tensor:
     """`region` of a map that is `factor` times coarser than the region's grid."""
-    return x[(..., *coarse)] if (coarse := _coarser(region, factor)) else x
+    return x[:, :, *coarse] if (coarse := _coarser(region, factor)) else x
 
 
 class MultiScaleAttentionUNet(nn.Module):
@@ -166,7 +166,7 @@ class MultiScaleAttentionUNet(nn.Module):
         logits = channels_to_space(self.head(x), self.patch_size)
         if not keep or not region:
             return crop(logits, size)
-        return logits[(..., *(slice(k.start - r.start, k.stop - r.start) for k, r in zip(keep, region, strict=True)))]
+        return logits[:, :, *(slice(k.start - r.start, k.stop - r.start) for k, r in zip(keep, region, strict=True))]
 
     def _widened(self, part: slice, length: int) -> slice:
         """`part` with all that the head, the last fusion and the upsampling see of its surroundings."""

@@ -5,17 +5,26 @@ from __future__ import annotations
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
 from tqdm import trange
 
-from custom_nets.io.nifti import new_header, write_volume
+from custom_nets.conventions import LithosegError
+from custom_nets.io.nifti import new_header, read_volume, write_volume
 from custom_nets.simulation.core import SimulatedCore, simulate_core
 
 
 def write_core(folder: Path, name: str, core: SimulatedCore) -> None:
     """Writes ``images/NAME.nii.gz`` and ``labels/NAME.nii.gz``."""
     header = new_header(core.image.shape, core.spacing_mm)
-    write_volume(folder / "labels" / f"{name}.nii.gz", [core.label], header)
-    write_volume(folder / "images" / f"{name}.nii.gz", [core.image], header, core.image.dtype)
+    files: dict[Path, np.ndarray] = {
+        folder / "labels" / f"{name}.nii.gz": core.label.view(np.uint8),
+        folder / "images" / f"{name}.nii.gz": core.image,
+    }
+    for path, data in files.items():
+        if path.exists() and not np.array_equal(read_volume(path).data, data):
+            raise LithosegError(f"{path}: another volume is already there; choose another --out or --seed.")
+    for path, data in files.items():
+        write_volume(path, [data], header, data.dtype)
 
 
 def write_simulated(folder: Path, count: int, seed: int, shape: Sequence[int], setting: str | None = None) -> None:

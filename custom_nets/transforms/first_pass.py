@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from custom_nets.options import as_choice
+from custom_nets.transforms.gaps import MendedScan, mend
 from custom_nets.transforms.intensity import Scaling, minmax_scaling, rock_scaling
 from custom_nets.transforms.outline import Outline
 from custom_nets.transforms.sample import find_outline
@@ -18,7 +19,7 @@ SAMPLES = ("auto", "box")
 class SurveyedScan:
     """A scan in its own dtype, with all that the second pass needs."""
 
-    source: SlabSource
+    source: MendedScan
     scaling: Scaling
     outline: Outline
 
@@ -30,8 +31,9 @@ def survey(source: SlabSource, scaling: str = "rock", sample: str = "auto") -> S
         scaling: ``"rock"`` (see `rock_scaling`) or the paper's ``"minmax"``.
         sample: ``"auto"`` finds the sample's outline; ``"box"`` takes the whole scan as sample.
     """
-    thumbnail = make_thumbnail(source)
+    mended = mend(source)
+    thumbnail = make_thumbnail(mended)
     outline = find_outline(thumbnail) if as_choice("sample", sample, SAMPLES) == "auto" else Outline()
     robust = as_choice("scaling", scaling, SCALINGS) == "rock"
-    levels = rock_scaling(thumbnail, outline) if robust else minmax_scaling(source)
-    return SurveyedScan(source, levels, outline)
+    levels = rock_scaling(thumbnail, outline) if robust else minmax_scaling(*mended.extremes)
+    return SurveyedScan(mended, levels, outline)

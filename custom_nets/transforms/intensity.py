@@ -9,10 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from custom_nets.transforms.outline import Outline
-from custom_nets.transforms.thumbnail import SlabSource, Thumbnail
+from custom_nets.transforms.thumbnail import Thumbnail
 
 _LIMIT = 4.0
-_SLAB_VOXELS = 2**22
 
 
 @dataclass(frozen=True)
@@ -55,9 +54,10 @@ def rock_scaling(thumbnail: Thumbnail, outline: Outline) -> Scaling:
     and never less than half the step down to the air, which keeps such rock near 0.
     """
     inside = outline.draw(thumbnail.centres, outline.skin + thumbnail.cell)
-    if np.isnan(thumbnail.corner):
-        inside &= thumbnail.blank == 0
-    probes = thumbnail.probes[inside] if inside.sum() >= 27 else thumbnail.probes
+    measured = np.isfinite(thumbnail.probes)
+    probes = thumbnail.probes[inside & measured if (inside & measured).sum() >= 27 else measured]
+    if not len(probes):
+        probes = thumbnail.means
     # The 60th percentile is still rock at 50 % porosity, and at 35 % of bright minerals.
     shares = [0.0002, 0.03, 0.45, 0.6, 0.75, 0.85, 1]
     darkest, dark, below, rock, above, bright, brightest = np.quantile(probes, shares).tolist()
@@ -70,12 +70,6 @@ def rock_scaling(thumbnail: Thumbnail, outline: Outline) -> Scaling:
     return Scaling(rock, unit, outline.padding if bright_padding else None)
 
 
-def minmax_scaling(source: SlabSource) -> Scaling:
+def minmax_scaling(low: float, high: float) -> Scaling:
     """The paper's scaling to [0, 1] (eq. 1). One metal speck changes it."""
-    step = max(1, _SLAB_VOXELS // (source.shape[0] * source.shape[1]))
-    low, high = np.inf, -np.inf
-    for start in range(0, source.shape[2], step):
-        slab = source[:, :, start : start + step]
-        if (finite := slab[np.isfinite(slab)] if slab.dtype.kind == "f" else slab).size:
-            low, high = min(low, float(finite.min())), max(high, float(finite.max()))
-    return Scaling(low, high - low) if high > low else Scaling(low if np.isfinite(low) else 0.0, 1.0)
+    return Scaling(low, high - low or 1.0)

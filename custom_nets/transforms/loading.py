@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from monai.transforms import Transform
 
-from custom_nets.conventions import UNLABELLED
+from custom_nets.conventions import UNLABELLED, LithosegError
 from custom_nets.io.nifti import check_same_grid, read_volume, volume_name
 from custom_nets.options import as_choice
 from custom_nets.simulation import simulate_core
@@ -24,6 +24,8 @@ class LoadCored(Transform):
 
     def __call__(self, data: dict[str, Any]) -> dict[str, Any]:
         volume = read_volume(Path(data["image"]))
+        if not any(np.isfinite(layer).any() for layer in volume.data.T):
+            raise LithosegError(f"{volume.path}: no voxel has a finite value; export it again.")
         part = np.s_[:, :, slice(*data.get("slices", [None]))]
         loaded: dict[str, Any] = {"name": volume_name(volume.path)} | data
         loaded |= {"image": volume.data[part], "volume": volume, "spacing_mm": volume.spacing_mm}

@@ -39,7 +39,28 @@ def find_outline(thumbnail: Thumbnail) -> Outline:
         if inner is None:
             break
         outline = inner
-    return outline
+    return replace(outline, skin=max(outline.skin, _film_depth(thumbnail, outline))) if outline.bodies else outline
+
+
+def _film_depth(thumbnail: Thumbnail, outline: Outline) -> float:
+    """The skin that covers air too thin for a cell to show, as a loose mask leaves. Probes are finer than cells."""
+    axes = [np.arange(0, n, thumbnail.cell) + min(0.5, n - 1) for n in thumbnail.shape]
+    deepest = outline.skin + 2.5 * thumbnail.cell
+    interior = outline.draw(axes, deepest) & np.isfinite(thumbnail.probes)
+    shell = np.argwhere(outline.draw(axes, 1) & ~outline.draw(axes, deepest) & np.isfinite(thumbnail.probes))
+    if min(interior.sum(), len(shell)) < 100:
+        return 0.0
+    shell = shell[np.random.default_rng(0).permutation(len(shell))[:4000]]
+    points = np.stack([axis[index] for axis, index in zip(axes, shell.T, strict=True)], axis=1)
+    depths = np.max([body.depth(points) for body in outline.bodies], axis=0)
+    greys, rock = thumbnail.probes[tuple(shell.T)], np.quantile(thumbnail.probes[interior], 0.6)
+    limit = rock - 0.2 * (rock - np.quantile(greys, 0.02))
+    usual = np.mean(thumbnail.probes[interior] < limit)
+    step, depth = max(1.0, thumbnail.cell / 6), 1.0
+    while (layer := greys[(depths >= depth) & (depths < depth + step)]).size and np.mean(layer < limit) > usual + 0.2:
+        depth += step
+    # What is dark all the way down is a cave, or rock that darkens outwards.
+    return depth + 1 if depth < deepest else 0.0
 
 
 def _inside_padding(thumbnail: Thumbnail) -> Outline:
@@ -68,7 +89,7 @@ def _next_layer(thumbnail: Thumbnail, outer: Outline) -> Outline | None:
     profile = np.array([np.median(means[depth == layer]) for layer in layers if (depth == layer).any()])
     if len(profile) < 3:
         return None
-    if inner := _stands_in(thumbnail, outer, depth > 1, profile[1]):
+    if inner := _stands_in(thumbnail, outer, depth > 1, np.quantile(means[depth == 2], 0.25)):
         return inner
     darkest = np.quantile(means[depth > 1], 0.01) if outer.air is None else outer.air
     gaps = np.flatnonzero(profile - darkest < _SOLID * (np.maximum.accumulate(profile) - darkest))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -10,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 _CELLS = 1_000_000
+_SLAB_VOXELS = 2**22
 
 
 class SlabSource(Protocol):
@@ -21,6 +23,12 @@ class SlabSource(Protocol):
     def __getitem__(self, key: Any, /) -> Any: ...
 
 
+def slabs_of(source: SlabSource, thickness: int | None = None) -> Iterator[tuple[int, NDArray[Any]]]:
+    """Consecutive slabs with the index of their first slice, by default of a few million voxels each."""
+    thickness = thickness or max(1, _SLAB_VOXELS // (source.shape[0] * source.shape[1]))
+    return ((start, source[:, :, start : start + thickness]) for start in range(0, source.shape[2], thickness))
+
+
 @dataclass(frozen=True)
 class Thumbnail:
     """A scan in cubic cells, the last along each axis being smaller.
@@ -29,7 +37,7 @@ class Thumbnail:
         shape: the scan's, in voxels.
         cell: a cell's side in voxels.
         means: each cell's mean.
-        probes: the mean of 2³ voxels in each cell, in which thin voids still show.
+        probes: the mean of 2³ voxels in each cell, in which thin voids still show. It may not be finite.
         corner: the value in the scan's corners, which is its padding if it has any.
         blank: the share of each cell that has this value or is not finite.
     """
@@ -65,15 +73,13 @@ def make_thumbnail(source: SlabSource) -> Thumbnail:
         return np.add.reduceat(sums, ys, axis=1) / (areas * slab.shape[2])
 
     layers = []
-    for start in range(0, shape[2], cell):
-        slab = source[:, :, start : start + cell]
+    for _, slab in slabs_of(source, cell):
         blank = slab == corner
+        with np.errstate(invalid="ignore"):
+            probes = np.mean([slab[x[:, None], y, :2].mean(2, np.float64) for x in probe_xs for y in probe_ys], axis=0)
         if slab.dtype.kind == "f" and not (finite := np.isfinite(slab)).all():
             blank |= ~finite
-            slab = np.where(finite, slab, slab[finite].mean(dtype=np.float64) if finite.any() else 0)
-        probes = np.mean(
-            [slab[x[:, None], y, :2].mean(axis=2, dtype=np.float64) for x in probe_xs for y in probe_ys], 0
-        )
+            slab = np.where(finite, slab, np.quantile(slab[finite][::7], 0.75) if finite.any() else 0)
         layers.append((cell_means(slab, np.float64), probes, cell_means(blank, np.uint16)))
     means, probes, blanks = (np.stack(parts, axis=2) for parts in zip(*layers, strict=True))
     return Thumbnail(shape, cell, means, probes, float(corner), blanks)
