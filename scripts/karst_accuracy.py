@@ -2,7 +2,7 @@
 
     python scripts/karst_accuracy.py [real ketton simulated solid tiling] [--checkpoint FILE]
 
-``real`` and ``ketton`` need LITHOSEG_REAL_DATA. ``tiling`` takes about 8 GB of memory.
+``real`` and ``ketton`` need LITHOSEG_REAL_DATA. ``tiling`` takes about 6 GB of memory.
 """
 
 from __future__ import annotations
@@ -21,6 +21,7 @@ from scipy import ndimage
 
 from custom_nets.cli import KARST_BUNDLE
 from custom_nets.inferers import Segmentation, SlabInferer
+from custom_nets.inferers.hardware import keep_freed_memory
 from custom_nets.io.checkpoint import Model, load_model
 from custom_nets.io.labels import read_mask
 from custom_nets.io.nifti import read_volume
@@ -32,8 +33,9 @@ Array = NDArray[Any]
 
 SEED = 7001  # Neither training nor any design trial uses it.
 CORES = 40
-SHAPE = (160, 160, 160)
+SHAPE = (128, 128, 128)
 HARD = 0.8
+POOR_SCANNER = Scanner(contrast=0.6, blur=0.9, overshoot=0.5, noise=0.35, rings=0.05, streaks=0.05, cupping=0.4)
 SIZE_CLASSES = ("micro", "small", "large")
 
 
@@ -86,23 +88,25 @@ def ketton(model: Model) -> None:
 
 
 def simulated(model: Model) -> None:
-    """Cores drawn from the simulator's whole range, sorted by how well a threshold does on them."""
-    rows: dict[bool, list[dict[str, Any]]] = {True: [], False: []}
-    for core in _cores(solid=False):
-        threshold = best_threshold_dice(core.image, core.label, core.sample)
-        if len(group := rows[threshold < HARD]) < CORES:
-            scores = score_masks(
-                segment(model, core.image), core.label, core.spacing_mm, groups=("overlap", "structure")
-            )
-            smoothed = best_threshold_dice(core.image, core.label, core.sample, (0, 0.7, 1.2, 2))
-            group.append(scores | {"threshold": threshold, "smoothed threshold": smoothed})
-        if min(map(len, rows.values())) == CORES:
-            break
-    keys = ["threshold", "smoothed threshold", "dice", "connectivity_preservation", "integrity"]
-    for hard, group in rows.items():
-        print(f"{CORES} simulated cores whose best threshold is {'under' if hard else 'at least'} {HARD}:")
+    """Hard and easy cores from the simulator's whole range, and hard ones from one poor scanner."""
+    for title, scanner, hard in (
+        ("any scanner", None, True),
+        ("any scanner", None, False),
+        ("POOR_SCANNER", POOR_SCANNER, True),
+    ):
+        rows: list[dict[str, Any]] = []
+        for core in _cores(solid=False, scanner=scanner):
+            if ((threshold := best_threshold_dice(core.image, core.label, core.sample)) < HARD) == hard:
+                mask = segment(model, core.image)
+                scores = score_masks(mask, core.label, core.spacing_mm, groups=("overlap", "structure"))
+                smoothed = max(threshold, best_threshold_dice(core.image, core.label, core.sample, (0.7, 1.2, 2)))
+                rows.append(scores | {"threshold": threshold, "smoothed threshold": smoothed})
+            if len(rows) == CORES:
+                break
+        print(f"{CORES} simulated cores, {title}, best threshold {'under' if hard else 'at least'} {HARD}:")
+        keys = ["threshold", "smoothed threshold", "dice", "connectivity_preservation", "integrity"]
         for key in keys + [f"recall_{size}" for size in SIZE_CLASSES]:
-            values = [row[key] for row in group if row[key] is not None]
+            values = [row[key] for row in rows if row[key] is not None] or [np.nan]
             print(f"  {key}: mean {np.mean(values):.3f}, median {np.median(values):.3f} ({len(values)} cores)")
 
 
@@ -132,8 +136,8 @@ def tiling(model: Model) -> None:
         print(f"Dice against a whole pass, core {i}:", "; ".join(agreement))
 
 
-def _cores(solid: bool) -> Iterator[SimulatedCore]:
-    return (simulate_core((SEED, i), SHAPE, solid=solid) for i in count())
+def _cores(solid: bool, scanner: Scanner | None = None) -> Iterator[SimulatedCore]:
+    return (simulate_core((SEED, i), SHAPE, scanner=scanner, solid=solid) for i in count())
 
 
 PARTS: dict[str, Callable[[Model], None]] = {part.__name__: part for part in (real, ketton, simulated, solid, tiling)}
@@ -143,5 +147,6 @@ if __name__ == "__main__":
     parser.add_argument("parts", nargs="*", default=list(PARTS))
     parser.add_argument("--checkpoint", default=KARST_BUNDLE / "models" / "model.pt")
     arguments = parser.parse_args()
+    keep_freed_memory()
     for name in arguments.parts:
         PARTS[name](load_model(arguments.checkpoint))

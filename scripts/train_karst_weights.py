@@ -19,37 +19,56 @@ import torch
 from custom_nets.cli import KARST_BUNDLE
 from custom_nets.inferers.hardware import fast_dtype, pick_device
 from custom_nets.io.atomic import atomic_write, write_json
-from custom_nets.io.checkpoint import load_model
 
-OPTIONS = {"preset": "compact", "epochs": 28, "steps_per_epoch": 1000, "val_interval": 2, "seed": 0}
+STAGES: dict[str, dict[str, object]] = {
+    "small_blocks": {"preset": "compact", "epochs": 28, "steps_per_epoch": 1000, "val_interval": 2, "seed": 0},
+    # Small blocks learn fastest, but every voxel in them is near a border. Large ones look like the tiles of inference.
+    "large_blocks": {
+        "preset": "compact",
+        "epochs": 6,
+        "steps_per_epoch": 500,
+        "val_interval": 6,
+        "seed": 1,
+        "block_size": 64,
+        "batch_size": 4,
+        "learning_rate": 0.001,
+        "recipe#freeze_norms_at": 0,
+    },
+}
+WEIGHTS = "model_last.pt"
 
 
 def train(run: Path) -> None:
-    """Trains into `run`, and writes ``provenance.json`` there."""
-    options = [f"--{name}={value}" for name, value in OPTIONS.items()]
+    """Trains each stage that `run` lacks, from the weights of the one before."""
     config = KARST_BUNDLE / "configs" / "train.json"
-    start = time.monotonic()
-    command = [sys.executable, "-m", "monai.bundle", "run", "training", f"--config_file={config}"]
-    subprocess.run([*command, f"--output_dir={run.absolute()}", *options], check=True)
+    command = [sys.executable, "-m", "monai.bundle", "run", "training", f"--config_file={config}", "--overwrite=true"]
     device = pick_device()
-    provenance = {
-        "script": "scripts/train_karst_weights.py",
-        "data": "simulated cores only (custom_nets.simulation)",
-        "options": OPTIONS,
-        "device": f"{device.type}, {torch.get_num_threads()} threads, {str(fast_dtype(device)).removeprefix('torch.')}",
-        "minutes": round((time.monotonic() - start) / 60),
-        **load_model(run / "model.pt").training,
-        "sha256": hashlib.sha256((run / "model.pt").read_bytes()).hexdigest(),
-    }
-    write_json(run / "provenance.json", provenance)
+    hardware = f"{device.type}, {torch.get_num_threads()} threads, {str(fast_dtype(device)).removeprefix('torch.')}"
+    continuation: list[str] = []
+    for stage, options in STAGES.items():
+        folder = run.absolute() / stage
+        if not (folder / "provenance.json").exists():
+            start = time.monotonic()
+            flags = [f"--{name}={value}" for name, value in options.items()]
+            subprocess.run([*command, f"--output_dir={folder}", *flags, *continuation], check=True)
+            minutes = round((time.monotonic() - start) / 60)
+            write_json(folder / "provenance.json", {"options": options, "device": hardware, "minutes": minutes})
+        loader = {"_target_": "custom_nets.io.checkpoint.load_model", "checkpoint": str(folder / WEIGHTS)}
+        continuation = [f"--start={loader}", "--network_def=$@start.network"]
 
 
 def install(run: Path) -> None:
     """Replaces the bundle's weights, and their provenance in its metadata."""
-    metadata = KARST_BUNDLE / "configs" / "metadata.json"
-    provenance, weights = json.loads((run / "provenance.json").read_bytes()), (run / "model.pt").read_bytes()
+    weights = (run / list(STAGES)[-1] / WEIGHTS).read_bytes()
+    provenance = {
+        "script": "scripts/train_karst_weights.py",
+        "data": "simulated cores only (custom_nets.simulation)",
+        "stages": {stage: json.loads((run / stage / "provenance.json").read_bytes()) for stage in STAGES},
+        "sha256": hashlib.sha256(weights).hexdigest(),
+    }
     with atomic_write(KARST_BUNDLE / "models" / "model.pt") as file:
         file.write(weights)
+    metadata = KARST_BUNDLE / "configs" / "metadata.json"
     write_json(metadata, json.loads(metadata.read_bytes()) | {"weights": provenance})
 
 

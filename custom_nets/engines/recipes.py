@@ -104,6 +104,7 @@ _OPTIONS: dict[str, Callable[[str, object], Any]] = {
     "steps_per_epoch": as_count,
     "batch_size": lambda name, value: as_count(name, value, least=2),  # BatchNorm needs two at the deepest level.
     "block_size": lambda name, value: as_size(name, value, least=MIN_SIDE),
+    "freeze_norms_at": as_number,
     "learning_rate": lambda name, value: as_number(name, value, above=0),
 }
 
