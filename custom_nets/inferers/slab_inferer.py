@@ -28,6 +28,7 @@ Box = tuple[slice, ...]
 Predict = Callable[[Box, Box | None], Tensor]
 Bounds = Sequence[tuple[int, int]]
 
+_TILE_BY_BYTES = {2: (256, 256, 128), 4: (176, 176, 128)}
 _MAX_HALO_STRIDE = 8  # A deeper network sees further than any halo worth computing.
 
 
@@ -39,7 +40,7 @@ class SlabInferer(Inferer):
     overlapping windows are blended with Gaussian weights.
 
     Args:
-        tile: the largest (x, y, z) size of a tile, without its halo.
+        tile: the largest (x, y, z) size of a tile, without its halo. The default takes about 1.5 GB.
         halo: voxels of context on each side of a tile.
         window: the (x, y, z) size of a blended window.
         overlap: the share of a window that its neighbour overlaps.
@@ -49,14 +50,14 @@ class SlabInferer(Inferer):
 
     def __init__(
         self,
-        tile: int | Sequence[int] = (256, 256, 128),
+        tile: int | Sequence[int] | None = None,
         halo: int = 32,
         window: int | Sequence[int] = (128, 128, 64),
         overlap: float = 0.25,
         amp: bool = True,
         progress: bool = False,
     ) -> None:
-        self.tile = as_size("inferer#tile", tile)
+        self.tile = None if tile is None else as_size("inferer#tile", tile)
         self.halo = as_count("inferer#halo", halo, least=0)
         self.window = as_size("inferer#window", window)
         self.overlap = as_number("inferer#overlap", overlap)
@@ -92,9 +93,12 @@ class SlabInferer(Inferer):
         yield slab
         yield np.zeros((*shape[:2], shape[2] - start - slab.shape[2]), bool, order="F")
 
+    def _dtype(self, network: nn.Module) -> torch.dtype:
+        return fast_dtype(next(network.parameters()).device) if self.amp else torch.float32
+
     def _predictor(self, network: nn.Module, read: Callable[[Box], NDArray[np.float32]]) -> Predict:
         device = next(network.parameters()).device
-        dtype = fast_dtype(device) if self.amp else torch.float32
+        dtype = self._dtype(network)
         tuned = tune(network, dtype)
 
         @torch.no_grad()
@@ -118,9 +122,10 @@ class SlabInferer(Inferer):
         if not _is_local(network):
             yield from self._blended(predict, shape, name)
             return
+        tile = self.tile or _TILE_BY_BYTES[self._dtype(network).itemsize]
         xs, ys, zs = (
             halo_spans(n, start, stop, size, self.halo, network.stride)
-            for n, (start, stop), size in zip(shape, bounds, self.tile, strict=True)
+            for n, (start, stop), size in zip(shape, bounds, tile, strict=True)
         )
         for z, y, x in self._bar(list(product(zs, ys, xs)), name):
             yield (x.keep, y.keep, z.keep), predict((x.read, y.read, z.read), (x.inner, y.inner, z.inner))
