@@ -34,6 +34,7 @@ Array = NDArray[Any]
 SEED = 7001  # Neither training nor any design trial uses it.
 CORES = 40
 SHAPE = (128, 128, 128)
+SCALE = 2  # Voxels of 0.1 mm, so that cores of this size hold all three size classes.
 HARD = 0.8
 POOR_SCANNER = Scanner(contrast=0.6, blur=0.9, overshoot=0.5, noise=0.35, rings=0.05, streaks=0.05, cupping=0.4)
 SIZE_CLASSES = ("micro", "small", "large")
@@ -98,7 +99,9 @@ def simulated(model: Model) -> None:
         for core in _cores(solid=False, scanner=scanner):
             if ((threshold := best_threshold_dice(core.image, core.label, core.sample)) < HARD) == hard:
                 mask = segment(model, core.image)
-                scores = score_masks(mask, core.label, core.spacing_mm, groups=("overlap", "structure"))
+                scores = score_masks(
+                    mask, core.label, np.multiply(core.spacing_mm, SCALE).tolist(), groups=("overlap", "structure")
+                )
                 smoothed = max(threshold, best_threshold_dice(core.image, core.label, core.sample, (0.7, 1.2, 2)))
                 rows.append(scores | {"threshold": threshold, "smoothed threshold": smoothed})
             if len(rows) == CORES:
@@ -106,7 +109,7 @@ def simulated(model: Model) -> None:
         print(f"{CORES} simulated cores, {title}, best threshold {'under' if hard else 'at least'} {HARD}:")
         keys = ["threshold", "smoothed threshold", "dice", "connectivity_preservation", "integrity"]
         for key in keys + [f"recall_{size}" for size in SIZE_CLASSES]:
-            values = [row[key] for row in rows if row[key] is not None] or [np.nan]
+            values = [row[key] for row in rows if row[key] is not None]
             print(f"  {key}: mean {np.mean(values):.3f}, median {np.median(values):.3f} ({len(values)} cores)")
 
 
