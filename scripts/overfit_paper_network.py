@@ -1,6 +1,6 @@
 """Counts the ``paper`` network's parameters, and fits it to one batch of two blocks with the paper's recipe.
 
-python scripts/overfit_paper_network.py [--size 32 32 32] [--steps 150]
+python scripts/overfit_paper_network.py [--size 24 24 24] [--steps 200]
 """
 
 from __future__ import annotations
@@ -40,7 +40,7 @@ def overfit(size: list[int], steps: int) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--size", nargs=3, type=int, default=[32, 32, 32])
-    parser.add_argument("--steps", type=int, default=150)
+    parser.add_argument("--size", nargs=3, type=int, default=[24, 24, 24])
+    parser.add_argument("--steps", type=int, default=200)
     arguments = parser.parse_args()
     overfit(arguments.size, arguments.steps)

@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import ctypes
+import mmap
 import platform
+from functools import cache
+from pathlib import Path
 
 import torch
 
 from custom_nets.conventions import LithosegError
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
+_RESIDENT_BYTES = 2.1e9
 
 
 def pick_device(name: str | torch.device = "auto") -> torch.device:
@@ -36,7 +40,19 @@ def keep_freed_memory() -> None:
 
     This holds for the rest of the process, so only entry points call it.
     """
-    if platform.libc_ver()[0] == "glibc":
-        libc = ctypes.CDLL(None)
+    if libc := _glibc():
         libc.mallopt(_M_MMAP_MAX, 0)
         libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
+
+
+def limit_freed_memory() -> None:
+    """Hands freed pages back once the process is large. Tiles of several shapes leave holes that none reuses."""
+    if libc := _glibc():
+        resident = int(Path("/proc/self/statm").read_bytes().split()[1]) * mmap.PAGESIZE
+        if resident > _RESIDENT_BYTES:
+            libc.malloc_trim(0)
+
+
+@cache
+def _glibc() -> ctypes.CDLL | None:
+    return ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from tqdm import tqdm
 
 from custom_nets.conventions import LithosegError
-from custom_nets.inferers.hardware import fast_dtype
+from custom_nets.inferers.hardware import fast_dtype, limit_freed_memory
 from custom_nets.inferers.segmentation import Segmentation
 from custom_nets.inferers.tiling import halo_spans, window_starts
 from custom_nets.inferers.tuning import tune
@@ -103,6 +103,7 @@ class SlabInferer(Inferer):
 
         @torch.no_grad()
         def predict(box: Box, keep: Box | None) -> Tensor:
+            limit_freed_memory()
             values = read(box)
             tile = torch.from_numpy(mirror_to(values, (MIN_SIDE,) * 3)).to(device, dtype).contiguous()[None, None]
             try:
