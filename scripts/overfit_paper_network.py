@@ -1,6 +1,6 @@
 """Counts the ``paper`` network's parameters, and fits it to one batch of two blocks with the paper's recipe.
 
-python scripts/overfit_paper_network.py [--size 24 24 24] [--steps 200]
+python scripts/overfit_paper_network.py [--size 24 24 24] [--steps 160]
 """
 
 from __future__ import annotations
@@ -41,6 +41,6 @@ def overfit(size: list[int], steps: int) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--size", nargs=3, type=int, default=[24, 24, 24])
-    parser.add_argument("--steps", type=int, default=200)
+    parser.add_argument("--steps", type=int, default=160)
     arguments = parser.parse_args()
     overfit(arguments.size, arguments.steps)

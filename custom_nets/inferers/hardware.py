@@ -13,7 +13,7 @@ import torch
 from custom_nets.conventions import LithosegError
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
-_RESIDENT_BYTES = 2.1e9
+_WORKING_BYTES = 1.6e9
 
 
 def pick_device(name: str | torch.device = "auto") -> torch.device:
@@ -45,12 +45,15 @@ def keep_freed_memory() -> None:
         libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
 
 
-def limit_freed_memory() -> None:
-    """Hands freed pages back once the process is large. Tiles of several shapes leave holes that none reuses."""
-    if libc := _glibc():
-        resident = int(Path("/proc/self/statm").read_bytes().split()[1]) * mmap.PAGESIZE
-        if resident > _RESIDENT_BYTES:
-            libc.malloc_trim(0)
+def resident_bytes() -> int:
+    """The size of the process under glibc, and 0 elsewhere."""
+    return int(Path("/proc/self/statm").read_bytes().split()[1]) * mmap.PAGESIZE if _glibc() else 0
+
+
+def limit_freed_memory(baseline: int) -> None:
+    """Hands freed pages back once the process far exceeds `baseline` bytes. Tiles of several shapes leave holes."""
+    if (libc := _glibc()) and resident_bytes() > baseline + _WORKING_BYTES:
+        libc.malloc_trim(0)
 
 
 @cache

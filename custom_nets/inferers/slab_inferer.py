@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from tqdm import tqdm
 
 from custom_nets.conventions import LithosegError
-from custom_nets.inferers.hardware import fast_dtype, limit_freed_memory
+from custom_nets.inferers.hardware import fast_dtype, limit_freed_memory, resident_bytes
 from custom_nets.inferers.segmentation import Segmentation
 from custom_nets.inferers.tiling import halo_spans, window_starts
 from custom_nets.inferers.tuning import tune
@@ -100,10 +100,11 @@ class SlabInferer(Inferer):
         device = next(network.parameters()).device
         dtype = self._dtype(network)
         tuned = tune(network, dtype)
+        baseline = resident_bytes()
 
         @torch.no_grad()
         def predict(box: Box, keep: Box | None) -> Tensor:
-            limit_freed_memory()
+            limit_freed_memory(baseline)
             values = read(box)
             tile = torch.from_numpy(mirror_to(values, (MIN_SIDE,) * 3)).to(device, dtype).contiguous()[None, None]
             try:
