@@ -5,10 +5,10 @@ BIN := .venv/bin
 
 demo: setup
 	rm -rf demo/data
-	$(BIN)/lithoseg simulate core --out demo/data --seed 3 --size 192 --setting air
+	$(BIN)/lithoseg simulate core --out demo/data --seed 22 --setting air
 	$(BIN)/lithoseg core demo/data --out demo
-	@$(BIN)/lithoseg evaluate demo/core_3_000_seg.nii.gz demo/data/labels/core_3_000.nii.gz > demo/scores.json
-	@echo "Open demo/core_3_000_preview.png. Scores against the simulator's truth are in demo/scores.json."
+	@$(BIN)/lithoseg evaluate demo/core_22_000_seg.nii.gz demo/data/labels/core_22_000.nii.gz > demo/scores.json
+	@echo "Open demo/core_22_000_preview.png. Scores against the simulator's truth are in demo/scores.json."
 
 test: setup
 	$(BIN)/ruff check .

@@ -45,7 +45,9 @@ def test_compact_tiles_agree_with_one_pass_of_the_plain_network(shipped):
     with torch.no_grad():
         whole = shipped.network(torch.from_numpy(scan.scaling(scan.source[:, :, :]))[None, None])[0, 0].numpy() > 0
     assert whole.mean() > 0.01
-    assert dice(SlabInferer(tile=56).segment(scan, shipped.network).array(), whole) >= 0.999
+    assert dice(SlabInferer(tile=56, amp=False).segment(scan, shipped.network).array(), whole) >= 0.999
+    # Rounding in a 16-bit type flips the voxels that the network is least sure of, wherever the tiles fall.
+    assert dice(SlabInferer().segment(scan, shipped.network).array(), whole) >= 0.998
     assert not any(parameter.dtype != torch.float32 for parameter in shipped.network.parameters())
 
 
