@@ -29,7 +29,7 @@ class BlockInferer(Inferer):
         self.amp = as_flag("amp", amp)
 
     def __call__(self, inputs: Tensor, network: Any, *args: Any, **kwargs: Any) -> Tensor:
-        dtype = fast_dtype(inputs.device) if self.amp else torch.float32
+        dtype = fast_dtype(inputs.device, self.amp)
         # PyTorch 2.13 gives garbage for the bfloat16 weight gradient of a CPU convolution whose first side is 2.
         if dtype == torch.bfloat16 and inputs.shape[2] <= 2 * getattr(network, "stride", inputs.shape[2]):
             dtype = torch.float32

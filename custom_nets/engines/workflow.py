@@ -89,16 +89,19 @@ def _check_ids(workflow: ConfigWorkflow) -> None:
         # The workflow does not keep its files' names, but it has every id of each that it read.
         if (defined := set(_ids(original := json.loads(path.read_bytes())))) <= given:
             known |= defined
-            for name, value in original.items():
-                if isinstance(value, dict) and re.match(
-                    r"[^$@%]", config[name] if isinstance(config[name], str) else ""
-                ):
-                    raise LithosegError(f"--{name} is no option; did you mean --dataset_dir or --checkpoint?")
+            _check_components(original, config)
     for name in sorted(given - known):
         if name.partition("#")[0] not in _MONAI_IDS:
             close = difflib.get_close_matches(name, known, 1)
             fix = f"did you mean --{close[0]}?" if close else f"see the ids in {Path(workflow.config_root_path)}."
             raise LithosegError(f"Unknown option --{name}; {fix}")
+
+
+def _check_components(original: dict[str, Any], config: dict[str, Any]) -> None:
+    """Refuses plain text in place of a component, as from ``--dataset scans`` for ``--dataset_dir``."""
+    for name, value in original.items():
+        if isinstance(value, dict) and isinstance(config[name], str) and re.match(r"[^$@%]", config[name]):
+            raise LithosegError(f"--{name} is no option; did you mean --dataset_dir or --checkpoint?")
 
 
 def _ids(config: dict[str, Any], prefix: str = "") -> Iterator[str]:

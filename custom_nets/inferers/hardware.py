@@ -26,8 +26,10 @@ def pick_device(name: str | torch.device = "auto") -> torch.device:
     return torch.device(name if name != "auto" else "cuda" if gpus else "cpu")
 
 
-def fast_dtype(device: torch.device) -> torch.dtype:
-    """The precision that `device` is fast at. Without its own instructions, bfloat16 is slower than float32."""
+def fast_dtype(device: torch.device, amp: bool = True) -> torch.dtype:
+    """The precision that `device` is fast at, or float32 without `amp`. Bfloat16 is fast only with its instructions."""
+    if not amp:
+        return torch.float32
     if device.type == "cuda":
         return torch.float16
     features = torch.cpu.get_capabilities()

@@ -40,7 +40,7 @@ class SlabInferer(Inferer):
     overlapping windows are blended with Gaussian weights.
 
     Args:
-        tile: the largest (x, y, z) size of a tile, without its halo. The default takes about 1.5 GB.
+        tile: the largest (x, y, z) size of a tile, without its halo. The default depends on the precision.
         halo: voxels of context on each side of a tile.
         window: the (x, y, z) size of a blended window.
         overlap: the share of a window that its neighbour overlaps.
@@ -94,7 +94,7 @@ class SlabInferer(Inferer):
         yield np.zeros((*shape[:2], shape[2] - start - slab.shape[2]), bool, order="F")
 
     def _dtype(self, network: nn.Module) -> torch.dtype:
-        return fast_dtype(next(network.parameters()).device) if self.amp else torch.float32
+        return fast_dtype(next(network.parameters()).device, self.amp)
 
     def _predictor(self, network: nn.Module, read: Callable[[Box], NDArray[np.float32]]) -> Predict:
         device = next(network.parameters()).device
