@@ -1,0 +1,20 @@
+"""Borehole image logs, their surveys and their Labelme annotations. Depths leave here in metres, shallowest first."""
+
+from custom_nets.io.logs.formats import log_name, read_log
+from custom_nets.io.logs.image_log import ImageLog
+from custom_nets.io.logs.labelme import Annotation, labelme_classes, read_labelme
+from custom_nets.io.logs.pictures import is_our_picture, write_picture
+from custom_nets.io.logs.survey import Survey, read_survey
+
+__all__ = [
+    "Annotation",
+    "ImageLog",
+    "Survey",
+    "is_our_picture",
+    "labelme_classes",
+    "log_name",
+    "read_labelme",
+    "read_log",
+    "read_survey",
+    "write_picture",
+]

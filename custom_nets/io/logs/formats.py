@@ -1,0 +1,41 @@
+"""Which reader a file goes to."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from custom_nets.conventions import LithosegError
+from custom_nets.io import nifti
+from custom_nets.io.logs import pictures
+from custom_nets.io.logs.csv_log import read_csv
+from custom_nets.io.logs.depths import on_even_grid
+from custom_nets.io.logs.dlis import read_dlis
+from custom_nets.io.logs.image_log import ImageLog, reading
+from custom_nets.io.logs.las import read_las
+from custom_nets.io.logs.nifti_log import read_nifti
+
+_WITH_DEPTHS = {".csv": read_csv, ".las": read_las, ".dlis": read_dlis}
+SUFFIXES = (*pictures.SUFFIXES, *nifti.SUFFIXES, *_WITH_DEPTHS)
+
+
+def log_name(path: Path) -> str | None:
+    """The file's name without the suffix of an image log, or None if it has none."""
+    return next((path.name[: -len(suffix)] for suffix in SUFFIXES if path.name.lower().endswith(suffix)), None)
+
+
+def read_log(path: Path, channel: str | None = None) -> ImageLog:
+    """Reads and checks a whole image log, or the mask of one.
+
+    Args:
+        channel: the image to take from a CSV, LAS or DLIS file that has several. Other formats ignore it.
+    """
+    with reading(path):
+        if (name := log_name(path)) is None:
+            raise LithosegError(f"{path}: not an image log; convert it to one of {', '.join(SUFFIXES)}.")
+        suffix = path.name[len(name) :].lower()
+        if suffix in pictures.SUFFIXES:
+            return pictures.read_picture(path)
+        if suffix in nifti.SUFFIXES:
+            return read_nifti(path)
+        log, depths = _WITH_DEPTHS[suffix](path, channel)
+        return log if depths is None else on_even_grid(log, depths)
