@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from custom_nets.conventions import LithosegError
-from custom_nets.io.logs.cells import Line, read_numbers
+from custom_nets.io.logs.cells import read_numbers
 from custom_nets.io.logs.depths import Depths
 from custom_nets.io.logs.image_log import MIN_SIDE, ImageLog, check_size, is_null, new_log
 from custom_nets.io.logs.names import image_columns
@@ -38,7 +38,7 @@ def _continued(names: list[str]) -> list[str]:
     """An empty name continues the one before it, as does the ``AMP.1`` that pandas makes of a repeat."""
     result = ["" if names[0].startswith("Unnamed: ") else names[0]]
     for name in names[1:]:
-        repeats = not name or (result[-1][-1:].isalpha() and re.fullmatch(re.escape(result[-1]) + r"\.\d+", name))
+        repeats = not re.search(r"\d", result[-1]) and re.fullmatch(rf"|{re.escape(result[-1])}\.\d+", name)
         result.append(result[-1] if repeats else name)
     return result
 
@@ -67,19 +67,16 @@ def _unnamed(table: Table, columns: list[int] | None = None) -> tuple[ImageLog, 
 def _log(
     table: Table, values: NDArray[np.float32], depth: int | None, exact: NDArray[np.float64]
 ) -> tuple[ImageLog, Depths | None]:
-    """Rows of empty cells are dropped, except that without depths only those at the end can go unnoticed."""
+    """Drops rows of empty cells. Without depths that would shift the rows below, so only the last ones go."""
     filled = ~np.isnan(np.fmax.reduce(values, axis=1))
     if depth is None:
-        end = len(values) - filled[::-1].argmax()
-        blank_end = all(not any(table.dialect.split(text)) for _, text in _last(table, len(values) - end))
-        return new_log(table.path, values[:end] if blank_end else values), None
+        last = deque(table.lines(), count) if (count := int(filled[::-1].argmax())) else deque()
+        while last and not any(table.dialect.split(last.pop()[1])):
+            values = values[:-1]
+        return new_log(table.path, values), None
     filled |= ~np.isnan(exact[:, 0])
     log = new_log(table.path, values if filled.all() else values[filled])
     return log, Depths(exact[filled, 0], table.metres_per_unit(depth))
-
-
-def _last(table: Table, count: int) -> deque[Line]:
-    return deque(table.lines() if count else (), count)
 
 
 def _is_row_number(first: NDArray[np.float64], unnamed: bool) -> bool:

@@ -34,7 +34,8 @@ def on_even_grid(log: ImageLog, depths: Depths) -> ImageLog:
     listed = _interpolated(given, known)
     order = np.arange(len(listed))[:: 1 if given[0] <= given[-1] else -1]
     order = order[np.argsort(listed[order], kind="stable")]
-    depth = _evened(listed[order], _last_decimal(given))
+    listed, decimal = listed[order], _last_decimal(given)
+    depth = _evened(listed, decimal)
 
     steps = np.diff(depth)
     step = steps[(steps > (usual := _usual_step(depth)) / 4) & (steps < _GAP_STEPS * usual)].mean()
@@ -42,7 +43,7 @@ def on_even_grid(log: ImageLog, depths: Depths) -> ImageLog:
     places = np.floor((depth - depth[0]) / step + 0.501)
     rows, columns = int(places[-1]) + 1, log.pixels.shape[1]
     if (rows - len(depth)) * columns > max(_GAP_PIXELS, len(depth) * columns):
-        above, below = listed[order][steps.argmax() :][:2]
+        above, below = listed[steps.argmax() :][:2]
         raise LithosegError(
             f"{log.path}: its depth jumps from {above:.10g} to {below:.10g}, too far for a step of {step:g}; "
             "correct that depth, or split the file there."
@@ -51,7 +52,7 @@ def on_even_grid(log: ImageLog, depths: Depths) -> ImageLog:
     file_rows = places.astype(np.intp)
     identity = np.array_equal(file_rows, np.arange(len(depth)))
     if not (identity and np.array_equal(order, file_rows)):
-        log = _resampled(log, order, file_rows, _gaps(steps, step))
+        log = _resampled(log, order, file_rows, _gaps(steps, step) & (np.diff(listed) > 1.1 * decimal))
     top_m, step_m = (round(float(value * depths.metres_per_unit), 12) for value in (depth[0], step))
     return replace(log, top_m=round(top_m, 9), step_m=step_m, file_rows=None if identity else file_rows)
 

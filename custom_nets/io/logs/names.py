@@ -71,11 +71,12 @@ def choose(path: Path, candidates: Sequence[tuple[Sequence[str], int]], channel:
 
 def image_columns(path: Path, names: Sequence[str], channel: str | None) -> list[int]:
     """The indices, in order of azimuth, of a family of names that are the same but for a number."""
-    found: dict[tuple[str, str], list[tuple[float, int]]] = defaultdict(list)
+    found: dict[tuple[str, str, bool], list[tuple[float, int]]] = defaultdict(list)
     for index, name in enumerate(names):
         match = _NUMBERED.fullmatch(bare := _BRACKETED_UNIT.sub("", name.upper()))
         stem, number, tail = match.groups() if match else (bare, "0", "")
-        found[stem.strip(_PUNCTUATION), tail.strip(_PUNCTUATION)].append((float(number.replace(",", ".")), index))
+        family = stem.strip(_PUNCTUATION), tail.strip(_PUNCTUATION), bool(match)
+        found[family].append((float(number.replace(",", ".")), index))
     families = [(key, sorted(members)) for key, members in found.items() if len(members) >= MIN_SIDE]
     if not families:
         shown = ", ".join(names[:6]) + (", ..." if len(names) > 6 else "")
@@ -83,7 +84,7 @@ def image_columns(path: Path, names: Sequence[str], channel: str | None) -> list
             f"{path}: none of its curves ({shown}) form an image; "
             f"export at least {MIN_SIDE}, numbered around the hole as in AMP1, AMP2."
         )
-    candidates = [((stem + tail, stem), len(members)) for (stem, tail), members in families]
+    candidates = [((stem + tail, stem), len(members)) for (stem, tail, _), members in families]
     numbers, columns = zip(*families[choose(path, candidates, channel)][1], strict=True)
     steps = np.diff(numbers)
     if steps.max() >= 2 * steps.min() and steps.any():

@@ -78,8 +78,8 @@ def read_table(path: Path) -> Table:
     rows = [dialect.split(text.lstrip("# ") if _is_comment(text) else text) or [""] for _, text in sample]
     header = _header(rows, dialect)
     below = range(0 if header is None else header + 1, len(rows))
-    least = 1 if header is not None else 3
-    first = next((at for at in below if not _is_comment(sample[at][1]) and _is_data(rows[at], dialect, least)), None)
+    data = (at for at in below if not _is_comment(sample[at][1]) and _is_data(rows[at], dialect, header is not None))
+    first = next(data, None)
     if first is None:
         raise LithosegError(f"{path}: it has no rows of numbers; save the table, with its data, as CSV in UTF-8.")
     units = [] if header is None else next((row for row in rows[header + 1 : first] if any(row)), [])
@@ -121,9 +121,11 @@ def _counts_up(row: list[str], dialect: Dialect) -> bool:
     return bool(len(steps) and steps.min() > steps.max() / 2 > 0 and 0 <= values[0] <= 2 * steps.max())
 
 
-def _is_data(row: list[str], dialect: Dialect, least: int) -> bool:
-    numbers = dialect.count(row)
-    return numbers >= least and (least == 1 or numbers >= sum(dialect.number(cell) is None for cell in row) * 3)
+def _is_data(row: list[str], dialect: Dialect, below_header: bool) -> bool:
+    """Whether a row is neither units, which may list azimuths, nor a title, which may hold a number or two."""
+    if below_header:
+        return dialect.count(row) > 0 and not (unit_length_m(row[0]) and _counts_up(row, dialect))
+    return dialect.count(row) >= 3 * max(1, sum(dialect.number(cell) is None for cell in row))
 
 
 def _is_comment(text: str) -> bool:
