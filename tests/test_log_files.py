@@ -195,8 +195,9 @@ COUNT = np.arange(24)
         ([["", *AZIMUTHS]], [DEPTH, VALUES], 1),
         ([["", *map(str, range(13))]], [COUNT, DEPTH, VALUES], 1),
         ([], [DEPTH, VALUES], 1),
+        ([["Depth range", "1200.5", "1201"], ["", "AMP"], ["ft", ""]], [DEPTH, VALUES], FOOT),
         ([], [VALUES], None),
-        ([["Well 7", "2024"]], [VALUES], None),
+        ([["Well 7", "2024"], ["2024"], [""] * 12], [VALUES], None),
         ([NAMES], [VALUES], None),
         ([AZIMUTHS], [VALUES], None),
         ([["", *map(str, range(12))]], [COUNT + 50, VALUES], None),
@@ -244,7 +245,8 @@ def test_a_bare_matrix_keeps_its_null_rows_and_its_gradient(tmp_path):
     lines[-1] = ",".join(["nan"] * 12)
     nulls[[0, 9, -1]] = True
     check_picture(saved(tmp_path / "a.csv", [line + "," for line in [*lines, "," * 11]]), VALUES, nulls)
-    gradient = np.add.outer(COUNT * 12, np.arange(12)).astype(np.float32)
+    assert read_log(saved(tmp_path / "a.csv", lines[-1:] * 300 + rows(VALUES))).nulls.sum() == 300 * 12
+    gradient = np.add.outer(COUNT * 12 + 5, np.arange(12)).astype(np.float32)
     check_picture(saved(tmp_path / "a.csv", rows(gradient)), gradient)
 
 
@@ -262,6 +264,7 @@ def test_metres_are_assumed_aloud(tmp_path, caplog):
         (24, "1201.075,1,2", ["line 25", "3 values"]),
         (5, "1200.6" + ",1" * 13, ["line 6", "14 values"]),
         (5, "1200.6,1O" + ",1" * 11, ["line 6", "'1O'"]),
+        (5, "#REF!" + ",1" * 12, ["line 6", "#REF!"]),
         (5, "second run", ["line 6", "second run"]),
         (5, "1e9" + ",1" * 12, ["jumps", "1000000000"]),
         (0, ",".join(["Depth (cubits)", *NAMES]), ["cubits"]),

@@ -51,7 +51,7 @@ def test_surveys_as_people_save_them(tmp_path, text, unit):
         ("MD,INC,AZI\n" + ROWS + "1300,90", "line 5"),
         ("MD,INC,AZI\n" + ROWS + "1300,90,S45E", "'S45E'"),
         ('MD,INC,AZI\n0,0,0\n"1,300",90,45', "'1,300'"),
-        ("MD,INC,AZI\n10,-999.25,-999.25", "no row has"),
+        ("MD,INC,AZI\n0,0,\n10,1,-999.25\n20,2,", "azimuth is missing"),
         ("MD (m),INC,AZI\nft,deg,deg\n" + ROWS, "both"),
         ("Well,MD,INC,AZI\nA,10,1,1\nB,20,5,5", "2 wells"),
     ],

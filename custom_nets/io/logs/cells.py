@@ -55,8 +55,9 @@ class Dialect:
         except ValueError:
             return None
 
-    def count(self, cells: Iterable[str]) -> int:
-        """How many cells hold a number."""
+    @staticmethod
+    def count(cells: Iterable[str]) -> int:
+        """How many cells hold a number, with either decimal mark."""
         return sum(math.isfinite(value) for value in map(Dialect(None, ",").number, cells) if value is not None)
 
 
@@ -82,18 +83,19 @@ def read_numbers(
     path: Path, lines: Iterator[Line], dialect: Dialect, width: int, columns: Sequence[int], exact: Sequence[int]
 ) -> tuple[NDArray[np.float32], NDArray[np.float64]]:
     """Some columns of rows that have `width` cells: `columns` as float32, and `exact` as float64."""
-    wanted, rows, singles, doubles = [*columns, *exact], 0, [], []
+    wanted, rows, doubles = [*columns, *exact], 0, []
+    singles = bytearray()  # It grows in place, where joining blocks would hold the image twice.
     while block := list(islice(lines, 1 + _BLOCK_CELLS // width)):
         check_limit(path, rows := rows + len(block), len(columns))
         values = _plain_rows([text for _, text in block], dialect, width, wanted)
         if values is None:
             values = np.array([_row(path, line, dialect, width, wanted) for line in block])
         with np.errstate(over="ignore"):
-            singles.append(values[:, : len(columns)].astype(np.float32))
+            singles += values[:, : len(columns)].astype(np.float32).tobytes()
         doubles.append(values[:, len(columns) :].copy())
     if not rows:
         raise LithosegError(f"{path}: it has a header but no rows of numbers; export it again with its data.")
-    return np.concatenate(singles), np.concatenate(doubles)
+    return np.frombuffer(singles, np.float32).reshape(rows, len(columns)), np.concatenate(doubles)
 
 
 def _plain_rows(lines: list[str], dialect: Dialect, width: int, wanted: list[int]) -> NDArray[np.float64] | None:

@@ -30,7 +30,9 @@ def read_csv(path: Path, channel: str | None) -> tuple[ImageLog, Depths | None]:
         if not names[0] or columns == list(range(len(names))):
             return _unnamed(table, columns)
         logging.getLogger(__name__).warning("%s: no column is named DEPTH or MD, so it gives no depths.", path)
-    values, exact = read_numbers(path, table.lines(), table.dialect, len(names), columns, [depth] * (depth is not None))
+    values, exact = read_numbers(
+        path, table.lines(), table.dialect, len(names), columns, [] if depth is None else [depth]
+    )
     return _log(table, values, depth, exact)
 
 
@@ -99,5 +101,5 @@ def _is_depth(first: NDArray[np.float64]) -> bool:
 
 def _is_ramp(values: NDArray[np.float64]) -> bool:
     steps = np.diff(values[~is_null(values)])
-    down, up = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
-    return bool(max(down, up) >= max(3, 10 * min(down, up)))
+    down, up = int((steps > 0).sum()), int((steps < 0).sum())
+    return max(down, up) >= max(3, 10 * min(down, up))

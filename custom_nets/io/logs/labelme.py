@@ -7,6 +7,7 @@ import io
 import json
 import math
 import re
+import unicodedata
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
@@ -55,11 +56,12 @@ def read_labelme(path: Path, stroke_px: float = 3, classes: Collection[str] | No
     width = max(1, round(as_number("stroke_px", stroke_px, above=0)))
     with reading(path):
         document = _document(path)
-        if classes is None and len(classes := _classes(document)) > 1:
+        wanted = _classes(document) if classes is None else classes
+        if classes is None and len(wanted) > 1:
             raise LithosegError(
-                f"{path}: it has several labels ({', '.join(sorted(classes))}); name the fractures with --classes."
+                f"{path}: it has several labels ({', '.join(sorted(wanted))}); name the fractures with --classes."
             )
-        inks = {_normalised(name): 1 for name in classes} | {_BACKGROUND: 0}
+        inks = {_normalised(name): 1 for name in wanted} | {_BACKGROUND: 0}
         image_path = _image_beside(path, document)
         log = _image(path, document, image_path)
         canvas = Image.new("L", log.pixels.shape[1::-1])
@@ -85,7 +87,7 @@ def _classes(document: dict[str, Any]) -> set[str]:
 
 
 def _normalised(label: object) -> str:
-    return re.sub(r"(?<=[^\d_#-])[_#-]*\d+$", "", "".join(str(label).lower().split()))
+    return re.sub(r"(?<=[^\d_#-])[_#-]*\d+$", "", "".join(unicodedata.normalize("NFKC", str(label)).lower().split()))
 
 
 def _image_beside(path: Path, document: dict[str, Any]) -> Path | None:
@@ -127,7 +129,9 @@ def _draw(path: Path, name: str, shape: dict[str, Any], pen: ImageDraw.ImageDraw
     except (KeyError, TypeError, ValueError):
         points = []
     if len(points) < _LEAST_POINTS[kind] or not (np.abs(points) < _FARTHEST_PX).all():
-        raise LithosegError(f"{path}: {name} ({kind}) needs {_LEAST_POINTS[kind]} or more x, y points; draw it again.")
+        raise LithosegError(
+            f"{path}: {name} ({kind}) needs {_LEAST_POINTS[kind]} or more points in numbers; draw it again."
+        )
     left, top = np.min(points, axis=0).tolist()
     if kind in ("polygon", "oriented_rectangle"):
         pen.polygon(points, ink)

@@ -34,7 +34,9 @@ def read_las(path: Path, channel: str | None) -> tuple[ImageLog, Depths | None]:
     by_depth = depth_unit(names[0]) is not None or unit_length_m(unit) is not None
 
     separator = {"COMMA": ",", "TAB": "\t"}.get(_value(header.version, "DLM"))
-    rows = takewhile(lambda line: line[1][0] != "~", (line for line in lines if line[1].strip()[:1] not in "#"))
+    rows: Iterator[Line] = takewhile(
+        lambda line: line[1][0] != "~", (line for line in lines if line[1].strip()[:1] not in "#")
+    )
     if separator is None:
         rows = _whole_rows(rows, len(names), wrapped=_value(header.version, "WRAP") == "YES")
     sample = list(islice(rows, 8))
@@ -59,7 +61,7 @@ def _header(path: Path, lines: Iterator[Line]) -> Any:
     """Consumes `lines` up to the first row of data."""
     import lasio
 
-    kept = []
+    kept: list[str] = []
     for _, text in islice(lines, _MOST_HEADER_LINES):
         if _DATA.match(text):
             # Given a string, lasio may take it for an address and fetch it.

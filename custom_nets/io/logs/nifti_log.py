@@ -15,6 +15,7 @@ from custom_nets.io.logs.image_log import ImageLog, check_size, is_null, new_log
 from custom_nets.io.nifti import read_volume
 
 _FAR_LINES = 32
+_MOST_COLUMNS = 4096
 _MOST_SAMPLES = 20_000
 
 
@@ -38,9 +39,11 @@ def read_nifti(path: Path) -> ImageLog:
 
 def _wraps(image: NDArray[Any]) -> bool:
     """Whether the first and last rows are as alike as neighbours are, and more alike than any rows far apart."""
+    if len(image) > _MOST_COLUMNS:
+        return False
     far = np.linspace(0.25, 0.75, _FAR_LINES) * (len(image) - 1)
     stored = image[[0, -1, 1, -2, *far.astype(int)], :: 1 + image.shape[1] // _MOST_SAMPLES]
-    lines = np.ma.array(stored, float, mask=is_null(stored))
+    lines: np.ma.MaskedArray = np.ma.array(stored, float, mask=is_null(stored))
     # What all rows share, such as a pad gap or a stripe, says nothing about their order.
     lines -= lines.mean(axis=0)
     centred = (lines - lines.mean(axis=1, keepdims=True)).filled(0)

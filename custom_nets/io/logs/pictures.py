@@ -74,7 +74,7 @@ def _decode_tiff(path: Path, file: BinaryIO) -> tuple[NDArray[Any], int, float |
     import tifffile
 
     with tifffile.TiffFile(file) as tiff:
-        pages: list[Any] = [page for page in tiff.pages if not page.keyframe.is_reduced]
+        pages: list[Any] = [page for page in tiff.pages if not getattr(page, "is_reduced", False)]
         if not pages:
             raise EOFError("no page was found")
         page = pages[0]

@@ -44,11 +44,13 @@ def read_survey(path: Path) -> Survey:
             stations[:, at] = np.degrees(stations[:, at])
     stations[(stations[:, 1] == 0) & np.isnan(stations[:, 2]), 2] = 0  # A vertical hole has no azimuth.
     missing = np.isnan(stations)
-    if missing.any(axis=1).all():
-        raise LithosegError(f"{path}: no row has a depth, an inclination and an azimuth; fill them in.")
-    if partial := np.count_nonzero(missing.any(axis=1) & ~missing.all(axis=1)):
-        logging.getLogger(__name__).warning("%s: stations left out for a missing value: %d.", path, partial)
+    partial = np.count_nonzero(missing.any(axis=1) & ~missing.all(axis=1))
     stations = stations[~missing.any(axis=1)]
+    if len(stations) <= partial:
+        name = _RANGES[missing.sum(axis=0).argmax()][0]
+        raise LithosegError(f"{path}: the {name} is missing from too many of its stations; fill it in.")
+    if partial:
+        logging.getLogger(__name__).warning("%s: stations left out for a missing value: %d.", path, partial)
     for values, (name, least, most) in zip(stations.T, _RANGES, strict=True):
         if len(wrong := stations[(outside := (values < least) | (values > most))]):
             raise LithosegError(

@@ -16,7 +16,9 @@ from custom_nets.io.logs.image_log import MIN_SIDE
 from custom_nets.io.logs.names import depth_unit, metres_per_unit, unit_length_m
 
 _SAMPLE_LINES = 200
+_MOST_SAMPLE_LINES = 20_000  # Rows of nulls show no layout, and a log can start with many.
 _SEPARATORS = ("\t", ";", ",", "|", None)
+_TITLED_UNIT = re.compile(r"(?:(?:^\W*|depths?\W+)(?:units?|in)\W+|^(?=\w+[,;\t]))(\w+)", re.I | re.M)
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ class Table:
         """The unit of a column of depths, from its name, the units row or else the title."""
         tail = depth_unit("".join(self.names[column : column + 1])) or ""
         stated = [tail if unit_length_m(tail) or re.search(r"[(\[]", tail) else "", self.unit(column)]
-        titled = re.findall(r"(?im)(?:^\W*|depths?\W+)(?:units?|in)\W+(\w+)", self.title)
+        titled = _TITLED_UNIT.findall(self.title)
         return metres_per_unit(self.path, *(stated if any(stated) else ["", *filter(unit_length_m, titled)]))
 
     def lines(self) -> Iterator[Line]:
@@ -72,9 +74,13 @@ class Table:
 
 def read_table(path: Path) -> Table:
     """Works out the layout from the first lines."""
-    sample = list(islice(numbered_lines(path), _SAMPLE_LINES))
-    probes = [text for _, text in sample[:: 1 + len(sample) // 8] + sample[-3:]]
-    dialect = max(map(Dialect, _SEPARATORS), key=lambda one: sum(one.count(one.split(text)) for text in probes))
+    sample, probes = [], []
+    for line in islice(numbered_lines(path), _MOST_SAMPLE_LINES):
+        sample.append(line)
+        probes += [line[1]] * bool(re.search(r"\d", line[1]))
+        if len(probes) == _SAMPLE_LINES:
+            break
+    dialect = max(map(Dialect, _SEPARATORS), key=lambda one: max([0, *map(one.count, map(one.split, probes[-3:]))]))
     rows = [dialect.split(text.lstrip("# ") if _is_comment(text) else text) or [""] for _, text in sample]
     header = _header(rows, dialect)
     below = range(0 if header is None else header + 1, len(rows))
@@ -84,9 +90,11 @@ def read_table(path: Path) -> Table:
         raise LithosegError(f"{path}: it has no rows of numbers; save the table, with its data, as CSV in UTF-8.")
     units = [] if header is None else next((row for row in rows[header + 1 : first] if any(row)), [])
     start = first
-    if not any(any(row) for row in rows[:first]) or header is not None:
-        while start > below[0] and all(dialect.number(cell) is not None for cell in rows[start - 1]):
-            start -= 1  # Rows of nulls are data.
+    while start > below[0] and all(dialect.number(cell) is not None for cell in rows[start - 1]):
+        start -= 1  # Rows of nulls are data.
+    if start and header is None:
+        # Empty cells below a title only set it apart, and a lone number belongs to it.
+        start = next(at for at in range(start, first + 1) if len(_trimmed(rows[at])) >= 3)
     cells = [cell for row in rows[first :: 1 + len(rows) // 16] for cell in row]
     return Table(
         path,
@@ -111,7 +119,8 @@ def _header(rows: list[list[str]], dialect: Dialect) -> int | None:
     texts = [sum(dialect.number(cell) is None for cell in row) for row in rows[:first]]
     wide = [at for at, count in enumerate(texts) if count >= MIN_SIDE and first < len(rows)]
     wide = [at for at in wide if abs(len(rows[at]) - len(rows[first])) <= 1]
-    return max(wide, key=lambda at: (len(set(rows[at])), at), default=best)
+    short = None if best is None or dialect.count(rows[best]) else best  # With a number it is a title.
+    return max(wide, key=lambda at: (len(set(rows[at])), at), default=short)
 
 
 def _counts_up(row: list[str], dialect: Dialect) -> bool:
@@ -125,11 +134,12 @@ def _is_data(row: list[str], dialect: Dialect, below_header: bool) -> bool:
     """Whether a row is neither units, which may list azimuths, nor a title, which may hold a number or two."""
     if below_header:
         return dialect.count(row) > 0 and not (unit_length_m(row[0]) and _counts_up(row, dialect))
-    return dialect.count(row) >= 3 * max(1, sum(dialect.number(cell) is None for cell in row))
+    return dialect.count(row) >= max(3, sum(dialect.number(cell) is None for cell in row))
 
 
 def _is_comment(text: str) -> bool:
-    return text.startswith("#") and not text.upper().startswith("#N/A")
+    """A spreadsheet's error, such as ``#N/A`` or ``#DIV/0!``, starts as a comment does."""
+    return text.startswith("#") and not re.match(r"#N/A|#[A-Z/0]+[!?]", text)
 
 
 def _trimmed(row: list[str]) -> list[str]:
