@@ -1,5 +1,10 @@
 """The papers' networks."""
 
 from custom_nets.networks.multiscale_unet import MultiScaleAttentionUNet
+from custom_nets.networks.swsds_net import SWSDSNet
 
-__all__ = ["MultiScaleAttentionUNet"]
+Network = MultiScaleAttentionUNet | SWSDSNet
+NETWORKS: dict[str, type[Network]] = {"core": MultiScaleAttentionUNet, "log": SWSDSNet}
+"""The network of each job."""
+
+__all__ = ["NETWORKS", "MultiScaleAttentionUNet", "Network", "SWSDSNet"]

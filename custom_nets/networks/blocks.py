@@ -1,4 +1,4 @@
-"""The building blocks of the karst network. Tensors are (batch, channel, x, y, z)."""
+"""The karst network's building blocks, on (batch, channel, x, y, z). `ConvUnit` and `concatenate` serve 2D too."""
 
 from __future__ import annotations
 
@@ -15,13 +15,13 @@ CHANNELS_PER_GROUP = 8
 class ConvUnit(nn.Sequential):
     """A convolution, a norm (``"batch"`` or ``"group"``) and an activation (a MONAI name)."""
 
-    def __init__(self, conv: nn.Conv3d, norm: str, act: str) -> None:
+    def __init__(self, conv: nn.Conv2d | nn.Conv3d, norm: str, act: str) -> None:
         super().__init__()
         width = conv.out_channels
         self.conv = conv
         self.norm: nn.Module
         if norm == "batch":
-            self.norm = nn.BatchNorm3d(width)
+            self.norm = nn.BatchNorm2d(width) if isinstance(conv, nn.Conv2d) else nn.BatchNorm3d(width)
         elif norm == "group":
             self.norm = nn.GroupNorm(max(1, width // CHANNELS_PER_GROUP), width)
         else:

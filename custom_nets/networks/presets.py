@@ -1,4 +1,4 @@
-"""Constructor arguments of `MultiScaleAttentionUNet`. With none, it is the preset ``paper``."""
+"""Constructor arguments of the ``compact`` networks. With none, a network is the preset ``paper``."""
 
 from __future__ import annotations
 
@@ -14,4 +14,12 @@ COMPACT: dict[str, Any] = {
     "separable": False,
     "pool": False,
     "patch_size": 2,
+}
+
+COMPACT_LOG: dict[str, Any] = {
+    "in_channels": 4,
+    "features": (16, 32, 64, 80, 96, 96),
+    "attention": "sliding",
+    "plain_levels": 5,
+    "smooth": True,
 }
