@@ -1,7 +1,17 @@
 """Seeded simulators of rock and of the instruments that image it."""
 
+from custom_nets.simulation.borehole import LOOKS, SimulatedLog, simulate_log
 from custom_nets.simulation.core import SimulatedCore, scan_pores, simulate_core
 from custom_nets.simulation.holder import SETTINGS
 from custom_nets.simulation.scanner import Scanner
 
-__all__ = ["SETTINGS", "Scanner", "SimulatedCore", "scan_pores", "simulate_core"]
+__all__ = [
+    "LOOKS",
+    "SETTINGS",
+    "Scanner",
+    "SimulatedCore",
+    "SimulatedLog",
+    "scan_pores",
+    "simulate_core",
+    "simulate_log",
+]

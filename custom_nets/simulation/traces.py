@@ -1,0 +1,215 @@
+"""Fractures on the wall of a simulated borehole, with their true planes."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+from custom_nets.simulation.grid import Field, log_uniform
+from custom_nets.simulation.wall import Wall
+
+MIN_LABEL_PX = 2.0
+"""A finer trace is labelled this wide, as a pen would."""
+
+_MAX_AMPLITUDE_ROWS = 1200
+
+
+@dataclass(frozen=True)
+class Plane:
+    """A planted fracture: its trace is ``row + amplitude_px · cos(θ − apparent_azimuth_deg)``.
+
+    Attributes:
+        coverage: the share of the circumference on which the trace is drawn and within the image.
+    """
+
+    row: float
+    amplitude_px: float
+    apparent_azimuth_deg: float
+    coverage: float
+
+
+@dataclass
+class Traces:
+    """Layers to paint the wall with, each of its shape.
+
+    Attributes:
+        contrast: signed, in units of the wall's clutter; negative is dark.
+        stain: how rusty the wall is.
+    """
+
+    contrast: Field
+    stain: Field
+    label: NDArray[np.bool_]
+    planes: list[Plane] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class _Style:
+    """What the fractures of one well have in common."""
+
+    width: float
+    contrast: float
+    roughness: float
+    beading: float
+    bright_share: float
+    stained_share: float
+    wide_share: float
+    rim: float
+
+
+def draw_traces(wall: Wall, rng: Generator, fractured: bool, zoom: float = 1.0) -> Traces:
+    """`zoom` widens the traces, for a picture with more pixels than detail."""
+    traces = Traces(wall.zeros(), wall.zeros(), np.zeros(wall.shape, bool))
+    if not fractured:
+        return traces
+    style = _Style(
+        width=log_uniform(rng, 1.2, 4.5) * max(zoom, (wall.columns / 400) ** 0.7),
+        contrast=log_uniform(rng, 4, 13),
+        roughness=rng.uniform(0.2, 1) * (rng.random() < 0.85),
+        beading=rng.uniform(0.2, 0.55) * (rng.random() < 0.3),
+        bright_share=rng.choice((0, 0.25, 1), p=(0.68, 0.25, 0.07)),
+        stained_share=rng.choice((0, 0.6), p=(0.7, 0.3)),
+        wide_share=rng.choice((0.02, 0.25), p=(0.6, 0.4)),
+        rim=rng.uniform(-0.3, 0.3) * (rng.random() < 0.35),
+    )
+    sets = [(_dip(rng), rng.uniform(0, 2 * math.pi)) for _ in range(rng.integers(1, 4))]
+    scatter = log_uniform(rng, 0.3, 2)
+    branches: list[NDArray[np.float64]] = []
+    for _ in range(max(1, wall.count(rng, log_uniform(rng, 3, 24)))):
+        dip, azimuth = sets[rng.integers(len(sets))] if rng.random() < 0.75 else (_dip(rng), rng.uniform(0, 7))
+        dip = np.clip(dip + rng.normal(0, 4 * scatter), 4, 86)
+        amplitude = min(wall.radius * math.tan(math.radians(dip)), rng.uniform(0.6, 1) * _MAX_AMPLITUDE_ROWS)
+        azimuth, row = (azimuth + rng.normal(0, 0.2 * scatter)) % (2 * math.pi), rng.uniform(0, wall.rows)
+        if traces.planes and rng.random() < 0.2:  # Fractures come in swarms.
+            last = traces.planes[-1]
+            row = last.row + rng.choice((-1, 1)) * rng.uniform(2.5, 10) * (style.width + 2)
+            amplitude = last.amplitude_px * math.exp(rng.normal(0, 0.15))
+            azimuth = (math.radians(last.apparent_azimuth_deg) + rng.normal(0, 0.15)) % (2 * math.pi)
+        if any(_same_trace(wall, plane, row, amplitude, azimuth, 3 * style.width + 3) for plane in traces.planes):
+            continue
+        points = _draw_plane(wall, rng, traces, style, row, amplitude, azimuth)
+        if len(points) > 2 and style.roughness and rng.random() < 0.25:
+            for i in rng.integers(len(points) - 1, size=rng.integers(1, 4)):
+                heading = math.atan2(*(points[i + 1] - points[i])[::-1]) + rng.choice((0, math.pi))
+                turn = rng.choice((-1, 1)) * rng.uniform(0.25, 0.8)
+                branches.append(_wander(rng, points[i], heading + turn, wall.columns * rng.uniform(0.05, 0.22)))
+    if wall.columns >= 64:
+        _draw_cracks(wall, rng, traces, style, branches + (_network(wall, rng) if rng.random() < 0.15 else []))
+    return traces
+
+
+def _dip(rng: Generator) -> float:
+    return rng.uniform(70, 86) if rng.random() < 0.14 else rng.uniform(8, 70)
+
+
+def _same_trace(wall: Wall, plane: Plane, row: float, amplitude: float, azimuth: float, within: float) -> bool:
+    """Whether two traces would run together for so long that they are one fracture."""
+    one, other = (
+        z + a * np.cos(wall.angles - b)
+        for z, a, b in (
+            (row, amplitude, azimuth),
+            (plane.row, plane.amplitude_px, math.radians(plane.apparent_azimuth_deg)),
+        )
+    )
+    return bool(np.mean(np.abs(one - other) < within * np.hypot(1, np.gradient(one))) > 0.35)
+
+
+def _draw_plane(
+    wall: Wall, rng: Generator, traces: Traces, style: _Style, row: float, amplitude: float, azimuth: float
+) -> NDArray[np.float64]:
+    """Paints one fracture, and returns the points (column, row) of its trace."""
+    columns, rough = wall.columns, style.roughness
+    centre = row + amplitude * np.cos(wall.angles - azimuth)
+    for harmonic in (2, 3, 4):  # No real fracture is quite a plane.
+        size = rough * (0.5 + 0.025 * min(amplitude, 150)) * rng.normal() * 2 / harmonic
+        centre += size * np.cos(harmonic * wall.angles + rng.uniform(0, 2 * math.pi))
+    stretch = np.hypot(1, (np.roll(centre, -1) - np.roll(centre, 1)) / 2)
+    centre += rough * (0.7 * wall.around(rng, 22) + 0.35 * wall.around(rng, 5))
+
+    width = style.width * math.exp(rng.normal(0, 0.35)) * np.exp(0.35 * rough * wall.around(rng, columns / 8))
+    wide = rng.random() < style.wide_share
+    if wide:  # Open all round, or broken out over a part of the wall.
+        swell = np.clip(wall.around(rng, columns / rng.uniform(2.5, 5)) + rng.uniform(-0.2, 1.5), 0, 1.3)
+        width = width + log_uniform(rng, 7, 48) * swell / stretch ** rng.uniform(0.5, 1)
+    elif rng.random() < 0.4 * rough:  # Chipped edges.
+        width = width + rng.uniform(2, 6) * np.clip(wall.around(rng, rng.uniform(8, 30)) - 0.8, 0, 1.3)
+    beads = style.beading * wall.around(rng, rng.uniform(3, 10)).clip(-1.8, 1.8)  # Dissolved here, pinched there.
+    width = np.maximum(width + np.minimum(width, 6) * np.expm1(beads), 0.9)
+    drawn = np.ones(columns, bool)
+    if rng.random() < 0.25:
+        beyond = np.abs(wall.turn(rng.uniform(0, 2 * math.pi))) - math.pi * rng.uniform(0.45, 0.9)
+        drawn, width = beyond < 0, np.minimum(width, 1.5 - 40 * np.minimum(beyond, 0))
+    drawn &= (centre > -width * stretch) & (centre < wall.rows + width * stretch)
+
+    # Only a band of rows around the trace is computed. `across` is the distance from it, normal to it.
+    reach = math.ceil(((width / 2 + 9) * stretch).max())
+    rows = np.rint(centre).astype(int) + np.arange(-reach, reach + 1)[:, None]
+    across = (rows - centre) / stretch
+    ragged = rough * np.minimum(0.1 * width, 2.2)
+    upper, lower = (width / 2 + ragged * wall.around(rng, rng.uniform(3, 12)) for _ in range(2))
+    outside = np.maximum(-across - upper, across - lower)
+    cover = np.clip(0.5 - outside, 0, 1)
+
+    strength = max(3, style.contrast * math.exp(rng.normal(0, 0.35))) * (2.4 if wide else 1)
+    strength = strength * np.exp(0.7 * beads + 0.3 * rough * wall.around(rng, columns / rng.uniform(4, 30)))
+    if wide:
+        band = Wall(*cover.shape)
+        cover *= 1 + 0.15 * rough * band.field(rng, 5, 6)
+        if rng.random() < 0.5:  # Light falls on one face of an open fracture.
+            lit = np.clip(0.5 + rng.choice((-1, 1)) * across / width, 0, 1)
+            cover *= 1 - rng.uniform(0.4, 0.85) * lit * np.clip(width / 10 - 0.4, 0, 1)
+    elif rng.random() < 0.25:  # A soft profile, as wide at half its depth.
+        cover = np.exp2(-((2 * across / np.maximum(width, 1.3)) ** 2))
+    halo = np.exp(-np.maximum(outside, 0) / rng.uniform(1, 3))
+    sign = 1 if rng.random() < style.bright_share * (0.4 if wide else 1) else -1
+    paint = sign * strength * (cover + style.rim * halo * (1 - cover) * np.sign(across))
+    stain = rng.uniform(0.4, 1) * halo * (rng.random() < style.stained_share)
+
+    inside = drawn & (rows >= 0) & (rows < wall.rows)
+    place = rows[inside], np.nonzero(inside)[1]
+    _paint(traces, place, paint[inside], ((outside < 0) | (np.abs(across) < MIN_LABEL_PX / 2))[inside])
+    traces.stain[place] = np.maximum(traces.stain[place], stain[inside])
+    seen = drawn & (centre >= 0) & (centre < wall.rows)
+    traces.planes.append(Plane(float(row), float(amplitude), math.degrees(azimuth), float(seen.mean())))
+    return np.column_stack([np.flatnonzero(seen), centre[seen]])
+
+
+def _paint(traces: Traces, place: tuple[NDArray[np.intp], ...], contrast: Field, label: NDArray[np.bool_]) -> None:
+    before = traces.contrast[place]
+    traces.contrast[place] = np.where(np.abs(contrast) > np.abs(before), contrast, before)
+    traces.label[place] |= label
+
+
+def _wander(rng: Generator, start: NDArray[np.float64], heading: float, length: float) -> NDArray[np.float64]:
+    """A crack that keeps to no plane."""
+    steps = max(3, round(length / 5))
+    kinks = rng.normal(0, 0.7, steps) * (rng.random(steps) < 0.08)
+    headings = heading + np.cumsum(rng.normal(0, 0.09, steps) + kinks) + rng.normal(0, 0.18, steps)
+    moves = 5 * np.column_stack([np.cos(headings), np.sin(headings)])
+    return np.vstack([start, start + np.cumsum(moves, axis=0)])
+
+
+def _network(wall: Wall, rng: Generator) -> list[NDArray[np.float64]]:
+    """Zones of cracks that start on one another."""
+    cracks: list[NDArray[np.float64]] = []
+    for _ in range(max(1, wall.count(rng, 1.5))):
+        zone = [_wander(rng, rng.random(2) * wall.shape[::-1], rng.uniform(0, 7), 150)]
+        for _ in range(round(rng.uniform(4, 30) * min(1, wall.columns / 300))):
+            parent = zone[rng.integers(len(zone))]
+            zone.append(_wander(rng, parent[rng.integers(len(parent))], rng.uniform(0, 7), rng.uniform(30, 150)))
+        cracks += zone
+    return cracks
+
+
+def _draw_cracks(wall: Wall, rng: Generator, traces: Traces, style: _Style, cracks: list[NDArray[np.float64]]) -> None:
+    if not cracks:
+        return
+    lines = [(points, max(1, style.width * rng.uniform(0.5, 1.1))) for points in cracks]
+    label = wall.strokes((points, max(width, MIN_LABEL_PX)) for points, width in lines)
+    place = np.nonzero(label)
+    strength = (1 if style.bright_share == 1 else -1) * style.contrast * np.exp(0.2 * wall.field(rng, 30, 30)[place])
+    _paint(traces, place, strength * wall.strokes(lines)[place], label[place] > 0.5)
