@@ -3,6 +3,9 @@
 UNLABELLED = -1
 """The value, in a decoded label (0 rock, 1 void), of a voxel that reaches neither loss nor metrics."""
 
+REFERENCES = ("auto", "north", "high_side")
+"""What the left edge of a borehole image may face."""
+
 
 class LithosegError(ValueError):
     """Something the user can put right. The message is one line: the file, the cause and the fix."""

@@ -1,0 +1,123 @@
+"""Separates a log's mask into the sinusoids of planes. What is no plane is left out."""
+
+from __future__ import annotations
+
+import heapq
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from custom_nets.analysis.sinusoid_fit import Match, candidates, match, refit
+from custom_nets.analysis.trace_runs import Floats, Runs, find_runs
+
+_ROUNDS = 2
+_MIN_SHARE = 0.26  # Of the visible wall, in weight that no better sinusoid has taken.
+_MIN_COLUMNS = 0.15  # The same, of the whole circumference.
+_MIN_ARC = 0.3
+
+
+@dataclass(frozen=True)
+class Sinusoid:
+    """The trace ``row + amplitude_px · cos(θ − apparent_azimuth_deg)``, with θ from the image's left edge.
+
+    Attributes:
+        height_px: the trace's median extent along depth.
+        aperture_px: its median width, normal to it.
+        coverage: the share of the visible wall, without nulls, on which the mask shows it.
+        confidence: from 0 to 1, how much of the circumference bears it out, and how closely. It is no probability.
+    """
+
+    row: float
+    amplitude_px: float
+    apparent_azimuth_deg: float
+    height_px: float
+    aperture_px: float
+    coverage: float
+    confidence: float
+
+
+def find_sinusoids(mask: NDArray[np.bool_], nulls: NDArray[np.bool_] | None = None) -> list[Sinusoid]:
+    """The sinusoids in a (rows, columns) mask, from the top. They are followed across `nulls`."""
+    if not mask.any():
+        return []
+    chooser = _Chooser(find_runs(mask), nulls)
+    for _ in range(_ROUNDS):
+        chooser.choose(*candidates(chooser.runs, chooser.free))
+    return sorted(chooser.chosen, key=lambda sinusoid: sinusoid.row)
+
+
+class _Chooser:
+    """Takes curves greedily, best first. Each claims its runs, so that no trace is picked twice."""
+
+    def __init__(self, runs: Runs, nulls: NDArray[np.bool_] | None) -> None:
+        self.runs, self.nulls = runs, nulls
+        self.columns = runs.shape[1]
+        self.free = np.ones(len(runs.chain), bool)
+        self.chain_lengths = np.bincount(runs.chain)
+        self.by_chain = np.argsort(runs.chain, kind="stable")
+        self.chain_ends = np.cumsum(self.chain_lengths)
+        self.chosen: list[Sinusoid] = []
+
+    def choose(self, curves: Floats, scores: Floats) -> None:
+        least = _MIN_COLUMNS * self.columns
+        queue = [(-score, i) for i, score in enumerate(scores.tolist()) if score >= least]
+        heapq.heapify(queue)
+        while queue:
+            promised, i = heapq.heappop(queue)
+            found = match(self.runs, curves[i])
+            weight = self._own_weight(found)
+            if (score := weight.sum()) < least:
+                continue
+            if score < -0.95 * promised:  # It has lost runs, and may fit the rest better.
+                curves[i] = refit(self.runs, curves[i], found, weight)
+                heapq.heappush(queue, (-score, i))
+            elif self._is_plane(found, weight):
+                self._take(curves[i], found, weight)
+
+    def _own_weight(self, found: Match) -> Floats:
+        """The weight on free runs, less where the curve leaves a chain that goes on without it."""
+        chains, member = np.unique(self.runs.chain[found.run], return_inverse=True)
+        followed = np.bincount(member, found.touches) / np.minimum(self.chain_lengths[chains], self.columns)
+        return found.weight * self.free[found.run] * np.minimum(1, 1.3 * followed)[member]
+
+    def _visible(self, found: Match) -> NDArray[np.bool_]:
+        rows = np.rint(found.rows).astype(int)
+        visible = (rows >= 0) & (rows < self.runs.shape[0])
+        if self.nulls is not None:
+            visible[visible] = ~self.nulls[rows[visible], np.flatnonzero(visible)]
+        return visible | found.touches
+
+    def _is_plane(self, found: Match, weight: Floats) -> bool:
+        on = np.flatnonzero(weight > 0.2)
+        arc = 1 - np.diff(on, append=on[:1] + self.columns).max(initial=1) / self.columns
+        return bool(weight.sum() >= _MIN_SHARE * self._visible(found).sum() and arc >= _MIN_ARC)
+
+    def _take(self, curve: Floats, found: Match, weight: Floats) -> None:
+        for _ in range(3):
+            curve = refit(self.runs, curve, found, weight)
+            found = match(self.runs, curve)
+            weight = self._own_weight(found)
+        self.chosen.append(self._describe(curve, found))
+        claimed = found.run[found.weight > 0.05]
+        self.free[claimed] = False
+        # A chain that mostly follows the curve is its trace, also where it strays.
+        chains, counts = np.unique(self.runs.chain[claimed], return_counts=True)
+        for chain in chains[counts > 0.6 * self.chain_lengths[chains]]:
+            self.free[self.by_chain[self.chain_ends[chain] - self.chain_lengths[chain] : self.chain_ends[chain]]] = (
+                False
+            )
+
+    def _describe(self, curve: Floats, found: Match) -> Sinusoid:
+        on, visible = found.weight >= found.weight.max() / 4, self._visible(found).sum()
+        heights = self.runs.height[found.run[on]]
+        return Sinusoid(
+            row=float(curve[0]),
+            amplitude_px=math.hypot(*curve[1:]),
+            apparent_azimuth_deg=math.degrees(math.atan2(curve[2], curve[1])) % 360,
+            height_px=float(np.median(heights)),
+            aperture_px=float(np.median(heights / np.hypot(1, np.gradient(found.rows)[on]))),
+            coverage=float(found.touches.sum() / visible),
+            confidence=float(found.weight.sum() / math.sqrt(visible * self.columns)),
+        )
