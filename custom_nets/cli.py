@@ -1,11 +1,12 @@
-"""The ``lithoseg`` command: a thin layer over the bundle. Heavy imports wait until a command runs."""
+"""The ``lithoseg`` command: a thin layer over the bundles. Heavy imports wait until a command runs."""
 
 from __future__ import annotations
 
 import io
 import json
 import sys
-from collections.abc import Callable
+from collections import UserString
+from collections.abc import Callable, Sequence
 from contextlib import redirect_stderr
 from functools import partial, wraps
 from itertools import takewhile
@@ -16,13 +17,14 @@ import fire
 from fire.parser import DefaultParseValue
 
 from custom_nets import __version__
-from custom_nets.conventions import LithosegError
-from custom_nets.options import as_choice, as_count, as_flag, as_path, as_size, as_spacing
+from custom_nets.conventions import REFERENCES, LithosegError
+from custom_nets.options import as_choice, as_count, as_flag, as_number, as_path, as_size, as_spacing
 
 _PACKAGE = Path(__file__).parent
 # The wheel carries the bundles inside the package, and a checkout beside it.
 BUNDLES = _PACKAGE / "bundles" if (_PACKAGE / "bundles").is_dir() else _PACKAGE.parent / "bundles"
 KARST_BUNDLE = BUNDLES / "karst_ct_segmentation"
+LOG_BUNDLE = BUNDLES / "logging_fracture_segmentation"
 
 
 def core(
@@ -45,20 +47,74 @@ def core(
         sample: auto finds the core in the scan; box takes the whole scan as rock.
         amp: false computes in float32.
     """
-    options = {
-        "dataset_dir": [as_path("scans", scan) for scan in scans],
+    options = {"voxel_size": as_spacing(voxel_size), "sample": as_choice("sample", sample, ("auto", "box"))}
+    _infer(KARST_BUNDLE, scans, out, bundle, device, amp, options)
+
+
+def log(
+    *images: str,
+    out: str,
+    diameter_mm: str | None = None,
+    top_m: str | None = None,
+    step_m: str | None = None,
+    survey: str | None = None,
+    inclination_deg: str | None = None,
+    hole_azimuth_deg: str | None = None,
+    reference: str = "auto",
+    channel: str | None = None,
+    bundle: str | None = None,
+    device: str = "auto",
+    amp: bool = True,
+) -> None:
+    """Segments the fractures in borehole images and picks their dips.
+
+    For each it writes NAME_seg.png, NAME_picks.csv, NAME_summary.json and NAME_preview.png.
+
+    Args:
+        images: PNG, JPEG, TIFF, NIfTI, CSV, LAS or DLIS files, or folders of them.
+        out: the folder for the results.
+        diameter_mm: the hole's diameter, for dips and apertures.
+        top_m: the depth of the shallowest row, in place of the file's.
+        step_m: the depth from one row to the next, in place of the file's.
+        survey: a CSV file of depth, inclination and azimuth, for true dips.
+        inclination_deg: in place of a survey, for a straight hole; 0 is vertical.
+        hole_azimuth_deg: where an inclined straight hole heads.
+        reference: north or high_side, for the image's left edge; auto takes north in a hole within 5° of vertical.
+        channel: the image to read from a file that has several.
+        bundle: a bundle, a training run's folder or a checkpoint, in place of the shipped weights.
+        device: auto, cpu, cuda or cuda:N.
+        amp: false computes in float32.
+    """
+    numbers = {
+        "diameter_mm": diameter_mm,
+        "top_m": top_m,
+        "step_m": step_m,
+        "inclination_deg": inclination_deg,
+        "hole_azimuth_deg": hole_azimuth_deg,
+    }
+    options: dict[str, Any] = {name: as_number(name, value) for name, value in numbers.items() if value is not None}
+    options["survey"] = None if survey is None else as_path("survey", survey)
+    options["reference"] = as_choice("reference", reference, REFERENCES)
+    options["channel"] = None if channel is None else UserString(channel)
+    _infer(LOG_BUNDLE, images, out, bundle, device, amp, options)
+
+
+def _infer(
+    shipped: Path, inputs: Sequence[str], out: str, bundle: str | None, device: str, amp: bool, options: dict[str, Any]
+) -> None:
+    """Runs a shipped bundle's inference. Users' text goes in as objects, since MONAI would evaluate a string."""
+    options = options | {
+        "dataset_dir": [as_path("input", place) for place in inputs],
         "output_dir": as_path("out", out),
-        "checkpoint": KARST_BUNDLE if bundle is None else as_path("bundle", bundle),
-        "voxel_size": as_spacing(voxel_size),
-        "sample": as_choice("sample", sample, ("auto", "box")),
+        "checkpoint": shipped if bundle is None else as_path("bundle", bundle),
         "amp": as_flag("amp", amp),
     }
     from monai.bundle import ConfigWorkflow
 
     from custom_nets.inferers.hardware import pick_device
 
-    config = str(KARST_BUNDLE / "configs" / "inference.json")
-    workflow = ConfigWorkflow(config, workflow_type="infer", preview=True, device=pick_device(device), **options)  # type: ignore[arg-type]
+    config = str(shipped / "configs" / "inference.json")
+    workflow = ConfigWorkflow(config, workflow_type="infer", preview=True, device=pick_device(device), **options)
     workflow.initialize()
     workflow.run()
 
@@ -82,6 +138,29 @@ def simulate_core(*, out: str, count: int = 1, seed: int = 0, size: int = 128, s
     print(f"Wrote {cores} simulated core{'s' * (cores > 1)} to {folder}", file=sys.stderr)
 
 
+def simulate_log(
+    *, out: str, count: int = 1, seed: int = 0, rows: int = 2000, columns: int | None = None, look: str | None = None
+) -> None:
+    """Writes a data set of simulated logs: images/, labels/, and truth/ with each hole's geometry and planes.
+
+    Args:
+        out: the data set's folder.
+        count: how many logs.
+        seed: the same seed gives the same logs.
+        rows: the length of each.
+        columns: around the hole; without it, each log draws a number.
+        look: optical, acoustic or electrical; without it, each log draws one.
+    """
+    from custom_nets.simulation import LOOKS
+    from custom_nets.simulation.dataset import write_simulated_logs
+
+    folder, logs = as_path("out", out), as_count("count", count)
+    shape = as_count("rows", rows), None if columns is None else as_count("columns", columns)
+    tool = None if look is None else as_choice("look", look, LOOKS)
+    write_simulated_logs(folder, logs, as_count("seed", seed, least=0), *shape, tool)
+    print(f"Wrote {logs} simulated log{'s' * (logs > 1)} to {folder}", file=sys.stderr)
+
+
 def evaluate(
     prediction: str,
     label: str,
@@ -93,22 +172,20 @@ def evaluate(
     """Scores a mask against a label, as JSON on standard output.
 
     Args:
-        prediction: a NIfTI mask.
-        label: the true mask, on the same grid.
+        prediction: a core's NIfTI mask, or a log's picture.
+        label: the true mask, on the same grid; for a log, also a Labelme file.
         ignore_label: the label's value for voxels that are not labelled.
         voxel_size: in mm, one number or x,y,z, in place of the files'.
         connectivity: 26 or 6.
     """
-    from custom_nets.io.labels import ignored_value, read_mask
-    from custom_nets.io.nifti import check_same_grid
+    from custom_nets.io.labels import ignored_value, read_mask_pair
     from custom_nets.metrics import score_masks
 
     spacing_mm, neighbours = as_spacing(voxel_size), as_count("connectivity", connectivity)
-    predicted = read_mask(as_path("prediction", prediction))
-    true = read_mask(as_path("label", label), ignored_value(ignore_label))
-    check_same_grid(true, predicted)
-    scores = score_masks(predicted.data, true.data, spacing_mm or true.spacing_mm or predicted.spacing_mm, neighbours)
-    print(json.dumps(scores, indent=2))
+    paths = as_path("prediction", prediction), as_path("label", label)
+    predicted, true, own_spacing_mm = read_mask_pair(*paths, ignored_value(ignore_label))
+    spacing_mm = spacing_mm[: true.ndim] if spacing_mm else own_spacing_mm
+    print(json.dumps(score_masks(predicted, true, spacing_mm, neighbours), indent=2))
 
 
 def _parse(arguments: list[str]) -> list[Callable[[], None]]:
@@ -122,7 +199,8 @@ def _parse(arguments: list[str]) -> list[Callable[[], None]]:
 
         return choose
 
-    commands = {"core": deferred(core), "simulate": {"core": deferred(simulate_core)}, "evaluate": deferred(evaluate)}
+    simulators = {"core": deferred(simulate_core), "log": deferred(simulate_log)}
+    commands = {"core": deferred(core), "log": deferred(log), "simulate": simulators, "evaluate": deferred(evaluate)}
     if {"--help", "-h"} & set(arguments):
         arguments = [*takewhile(commands.__contains__, arguments), "--", "--help"]
     try:

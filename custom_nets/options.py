@@ -39,6 +39,13 @@ def as_number(name: str, value: object, above: float = -math.inf) -> float:
     return number
 
 
+def as_within(name: str, value: object, least: float, most: float) -> float:
+    """A number from `least` to `most`."""
+    if not least <= (number := as_number(name, value)) <= most:
+        raise LithosegError(f"--{name} is {value!r}; check its unit, and give a number from {least:g} to {most:g}.")
+    return number
+
+
 def as_count(name: str, value: object, least: int = 1) -> int:
     """A whole number from `least`."""
     if not str(value).isdecimal() or int(str(value)) < least:
@@ -46,9 +53,9 @@ def as_count(name: str, value: object, least: int = 1) -> int:
     return int(str(value))
 
 
-def as_size(name: str, value: object, least: int = 1) -> tuple[int, ...]:
-    """Voxels along x, y and z, from one number or three."""
-    return tuple(as_count(name, side, least) for side in _per_axis(name, value))
+def as_size(name: str, value: object, least: int = 1, axes: int = 3) -> tuple[int, ...]:
+    """A side for each of `axes`, from one number or as many."""
+    return tuple(as_count(name, side, least) for side in _per_axis(name, value, axes))
 
 
 def as_choice(name: str, value: object, choices: Collection[str]) -> str:
@@ -65,8 +72,9 @@ def as_spacing(voxel_size: object) -> tuple[float, ...] | None:
     return tuple(as_number("voxel_size", step, above=0) for step in _per_axis("voxel_size", voxel_size))
 
 
-def _per_axis(name: str, value: object) -> list[str]:
+def _per_axis(name: str, value: object, axes: int = 3) -> list[str]:
     parts = [str(part).strip() for part in (value if isinstance(value, list | tuple) else str(value).split(","))]
-    if len(parts) not in (1, 3):
-        raise LithosegError(f"--{name} is {value!r}; give one number, or three as x,y,z, with a point for decimals.")
-    return parts * (3 // len(parts))
+    if len(parts) not in (1, axes):
+        several = "three as x,y,z" if axes == 3 else "two with a comma between"
+        raise LithosegError(f"--{name} is {value!r}; give one number, or {several}, with a point for decimals.")
+    return parts * (axes // len(parts))

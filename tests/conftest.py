@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from custom_nets.cli import KARST_BUNDLE
+from custom_nets.cli import KARST_BUNDLE, LOG_BUNDLE
 from custom_nets.io.checkpoint import load_model
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -14,6 +14,11 @@ settings.load_profile("quick")
 @pytest.fixture(scope="session")
 def shipped():
     return load_model(KARST_BUNDLE / "models" / "model.pt")
+
+
+@pytest.fixture(scope="session")
+def shipped_log():
+    return load_model(LOG_BUNDLE, "log")
 
 
 @pytest.fixture(scope="session")

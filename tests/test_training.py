@@ -112,7 +112,7 @@ def test_augmented_labels_stay_on_their_voids(preset):
     image, voids = vuggy_cube()
     cutter = BlockCutter(survey(image), voids.astype(np.int8))
     augment, rng = make_recipe(preset).augmentation().set_random_state(0), np.random.default_rng(0)
-    blocks = [augment(cutter.cut((24, 24, 24), rng, thin=True)) for _ in range(20)]
+    blocks = [augment(cutter.cut((24, 24, 24), rng)) for _ in range(20)]
     images, labels = (np.stack([np.asarray(block[key]) for block in blocks]) for key in ("image", "label"))
     assert dice(images < -0.42, labels) > 0.85
 

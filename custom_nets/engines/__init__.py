@@ -1,9 +1,12 @@
-"""The engines, data lists and handlers that the bundle's configs wire together."""
+"""The engines, data lists and handlers that the bundles' configs wire together."""
 
 from custom_nets.engines.block_dataset import BlockDataset
+from custom_nets.engines.cross_validation import run_folds
 from custom_nets.engines.data import list_labelled, list_scans, split_cores
 from custom_nets.engines.evaluator import CoreEvaluator
 from custom_nets.engines.handlers import KeepModels, Progress
+from custom_nets.engines.log_data import list_labelled_logs, list_logs, split_logs
+from custom_nets.engines.log_results import PickDipsd, SaveLogd, make_hole
 from custom_nets.engines.recipes import make_loss, make_network, make_optimizer, make_recipe
 from custom_nets.engines.results import AsMaskd, SaveMaskd, ScoreReport
 from custom_nets.engines.trainer import BlockInferer, CoreTrainer
@@ -16,16 +19,23 @@ __all__ = [
     "CoreEvaluator",
     "CoreTrainer",
     "KeepModels",
+    "PickDipsd",
     "Progress",
+    "SaveLogd",
     "SaveMaskd",
     "ScoreReport",
     "find_bundle_root",
     "list_labelled",
+    "list_labelled_logs",
+    "list_logs",
     "list_scans",
+    "make_hole",
     "make_loss",
     "make_network",
     "make_optimizer",
     "make_recipe",
     "run_engine",
+    "run_folds",
     "split_cores",
+    "split_logs",
 ]

@@ -15,7 +15,7 @@ from torch.utils.data import IterableDataset
 
 from custom_nets.engines.data import Item
 from custom_nets.engines.recipes import Recipe
-from custom_nets.transforms.blocks import MIN_SIDE, BlockCutter
+from custom_nets.transforms.blocks import MIN_SIDE, BlockCutter, LogCutter
 
 _POOL_VOXELS = 2**28
 _POOL_CORES = 8  # However large they are.
@@ -24,12 +24,12 @@ _SIMULATED_STEPS = 100
 
 
 class BlockDataset(IterableDataset[dict[str, torch.Tensor]]):
-    """Endless augmented blocks, each from a random core of a pool in memory.
+    """Endless augmented blocks, each from a random core or log of a pool in memory.
 
     Where the cores do not all fit in the pool, as simulated ones never do, it moves on through them.
 
     Args:
-        transform: turns an item of `data` into a `SurveyedScan` as ``image`` and a decoded ``label``.
+        transform: turns an item of `data` into the ``image`` and the decoded ``label`` that the recipe's cutter takes.
         shapes: those of the cores, if known. Blocks are no larger than the cores need.
     """
 
@@ -61,15 +61,15 @@ class BlockDataset(IterableDataset[dict[str, torch.Tensor]]):
         rng = np.random.default_rng(self.seed)
         augment: Any = Compose([self.recipe.augmentation()]).set_random_state(self.seed)
         upcoming = cycle(self.data)
-        pool: deque[BlockCutter] = deque()
+        pool: deque[BlockCutter | LogCutter] = deque()
         credit = 0
         while True:
             while len(pool) < len(self.data) and (len(pool) < _POOL_CORES or credit >= 0):
                 core = self.transform(next(upcoming))
-                pool.append(BlockCutter(core["image"], core["label"]))
+                pool.append(self.recipe.cutter(core["image"], core["label"]))
                 credit = -_VISITS * core["label"].size
                 if len(pool) > _POOL_CORES and sum(cutter.label.size for cutter in pool) > _POOL_VOXELS:
                     pool.popleft()
-            block = augment(pool[rng.integers(len(pool))].cut(self.block_size, rng, self.recipe.thin_blocks))
+            block = augment(pool[rng.integers(len(pool))].cut(self.block_size, rng))
             credit += math.prod(self.block_size)
             yield {key: torch.from_numpy(np.asarray(values)) for key, values in block.items()}

@@ -13,7 +13,7 @@ import numpy as np
 
 from custom_nets.conventions import UNLABELLED, LithosegError
 from custom_nets.engines.recipes import Recipe
-from custom_nets.io.datasets import find_pairs, find_scans
+from custom_nets.io.datasets import CORES, Kind, find_pairs, find_scans
 from custom_nets.io.labels import LabelCoding, ignored_value, label_values
 from custom_nets.io.nifti import read_volume
 from custom_nets.options import as_path
@@ -23,19 +23,19 @@ logger = logging.getLogger(__name__)
 
 Item = dict[str, Any]
 
-_SIMULATED_CORES = 50_000
+_SIMULATIONS = 50_000
 _SIMULATED_VALIDATION = 24
 # `lithoseg simulate` and the benchmarks seed with two numbers, so a third keeps training apart from both.
 _TRAINING_STREAM, _VALIDATION_STREAM = 1, 2
 _GAP_SLICES = 8
 
 
-def list_scans(dataset_dir: object) -> list[Item]:
+def list_scans(dataset_dir: object, kind: Kind = CORES) -> list[Item]:
     """The scans in a folder, a file, or a list of either."""
     if dataset_dir is None:
         return []  # The config parses without data, and the engine refuses to run.
     places = dataset_dir if isinstance(dataset_dir, list | tuple) else [dataset_dir]
-    scans = find_scans(as_path("dataset_dir", place) for place in places)
+    scans = find_scans((as_path("dataset_dir", place) for place in places), kind)
     return [{"name": name, "image": path} for name, path in scans.items()]
 
 
@@ -54,7 +54,7 @@ def list_labelled(dataset_dir: object, ignore_label: object = None) -> list[Item
 
 @dataclass(frozen=True)
 class Split:
-    """The cores of a training run, and the transform that loads one.
+    """The cores or logs of a training run, and the transform that loads one.
 
     Attributes:
         shapes: those of the training cores, or none if they are simulated as needed.
@@ -126,15 +126,21 @@ def _split_along_z(core: Item, labelled: np.ndarray) -> tuple[list[Item], list[I
 
 def _simulated(recipe: Recipe, seed: int) -> Split:
     shape = tuple(max(80, side + 16) for side in recipe.block_size)
-    train = [
-        {"name": "simulated", "simulation": {"seed": (seed, i, _TRAINING_STREAM), "shape": shape}}
-        for i in range(_SIMULATED_CORES)
-    ]
-    validation = [
-        {
-            "name": f"simulated_{i}",
-            "simulation": {"seed": (seed, i, _VALIDATION_STREAM), "shape": shape, "solid": False},
-        }
-        for i in range(_SIMULATED_VALIDATION if recipe.preset == "compact" else 2)
-    ]
-    return Split(train, validation, [], SimulateCored())
+    held_out = _SIMULATED_VALIDATION if recipe.preset == "compact" else 2
+    return simulated_split(SimulateCored(), seed, {"shape": shape}, {"shape": shape, "solid": False}, held_out)
+
+
+def simulated_split(load: Callable[[Item], Item], seed: int, train: Item, validation: Item, held_out: int) -> Split:
+    """More simulations than a run can use, and `held_out` others. `train` and `validation` are their arguments."""
+    return Split(
+        [
+            {"name": "simulated", "simulation": train | {"seed": (seed, i, _TRAINING_STREAM)}}
+            for i in range(_SIMULATIONS)
+        ],
+        [
+            {"name": f"simulated_{i}", "simulation": validation | {"seed": (seed, i, _VALIDATION_STREAM)}}
+            for i in range(held_out)
+        ],
+        [],
+        load,
+    )

@@ -13,19 +13,19 @@ from monai.engines.utils import IterationEvents
 from torch.utils.data import Dataset
 
 from custom_nets.conventions import LithosegError, user_error
-from custom_nets.inferers import SlabInferer
+from custom_nets.inferers import LogInferer, SlabInferer
 from custom_nets.inferers.hardware import pick_device
 
 logger = logging.getLogger(__name__)
 
 
 class CoreEvaluator(SupervisedEvaluator):
-    """Segments one core an iteration. A bad one is reported, the others go on, and the run fails at its end.
+    """Segments one core or log an iteration. A bad one is reported, the others go on, and the run fails at its end.
 
     Args:
-        dataset: dictionaries with a ``name`` and a `SurveyedScan` as ``image``. The engine reads them itself,
-            since an error in a data loader would end the loop.
-        postprocessing: gets such a dictionary with a `Segmentation` as ``pred``, and consumes it.
+        dataset: dictionaries with a ``name`` and a `SurveyedScan` or `ScaledLog` as ``image``. The engine reads them
+            itself, since an error in a data loader would end the loop.
+        postprocessing: gets such a dictionary with what the inferer segments as ``pred``, and consumes it.
     """
 
     def __init__(
@@ -33,10 +33,11 @@ class CoreEvaluator(SupervisedEvaluator):
         device: str | torch.device,
         dataset: Dataset[Any],
         network: torch.nn.Module,
-        inferer: SlabInferer,
+        inferer: SlabInferer | LogInferer,
         postprocessing: Callable[[dict[str, Any]], dict[str, Any]],
         key_val_metric: dict[str, Any] | None = None,
         val_handlers: Sequence[Any] | None = None,
+        additional_metrics: dict[str, Any] | None = None,
     ) -> None:
         device = pick_device(device)
         super().__init__(
@@ -45,6 +46,7 @@ class CoreEvaluator(SupervisedEvaluator):
             network.to(device),
             inferer=inferer,
             key_val_metric=key_val_metric,
+            additional_metrics=additional_metrics,
             val_handlers=val_handlers,
             decollate=False,
         )

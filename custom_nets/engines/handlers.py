@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+from pathlib import Path
 from statistics import fmean
 from typing import Any
 
@@ -17,6 +18,16 @@ from custom_nets.io.checkpoint import Model, save_model
 from custom_nets.options import as_count, as_flag, as_path
 
 logger = logging.getLogger(__name__)
+
+BEST, LAST = "model.pt", "model_last.pt"
+
+
+def claim_folder(folder: Path, overwrite: bool) -> None:
+    """Makes a run's folder, and fails if it holds a model that is not to be overwritten."""
+    for path in (folder / BEST, folder / LAST):
+        if path.exists() and not overwrite:
+            raise LithosegError(f"{path}: a model is already there; choose another folder, or add --overwrite true.")
+    make_folder(folder)
 
 
 class Progress:
@@ -53,7 +64,7 @@ class KeepModels:
 
     def __init__(self, output_dir: str, validator: Any, interval: int, split: Split, overwrite: bool = False) -> None:
         self.folder = as_path("output_dir", output_dir)
-        self.best, self.last = self.folder / "model.pt", self.folder / "model_last.pt"
+        self.best, self.last = self.folder / BEST, self.folder / LAST
         self.validator = validator
         self.interval = as_count("val_interval", interval)
         self.split = split
@@ -66,12 +77,7 @@ class KeepModels:
         engine.add_event_handler(Events.COMPLETED, self._conclude)
 
     def _check_folder(self) -> None:
-        for path in (self.best, self.last):
-            if path.exists() and not self.overwrite:
-                raise LithosegError(
-                    f"{path}: a model is already there; choose another folder, or add --overwrite true."
-                )
-        make_folder(self.folder)
+        claim_folder(self.folder, self.overwrite)
 
     def _keep(self, trainer: Any) -> None:
         epoch, recipe = trainer.state.epoch, trainer.recipe

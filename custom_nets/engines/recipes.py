@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import torch
@@ -11,10 +12,10 @@ from torch import nn
 
 from custom_nets.engines.optimizers import ConvMuon
 from custom_nets.losses import DiceBoundaryLoss
-from custom_nets.networks import MultiScaleAttentionUNet, presets
+from custom_nets.networks import NETWORKS, Network, presets
 from custom_nets.options import as_choice, as_count, as_number, as_size
-from custom_nets.transforms.augmentation import compact_augmentation, paper_augmentation
-from custom_nets.transforms.blocks import MIN_SIDE
+from custom_nets.transforms.augmentation import compact_augmentation, compact_log_augmentation, paper_augmentation
+from custom_nets.transforms.blocks import MIN_SIDE, BlockCutter, LogCutter
 
 
 def stepped(progress: float) -> float:
@@ -32,13 +33,15 @@ class Recipe:
     """Everything that a preset decides.
 
     Attributes:
+        job: ``"core"`` or ``"log"``.
         network, loss: constructor arguments.
-        scaling: see `survey`.
+        scaling: see `survey` and `scale_log`.
         schedule: the learning rate's factor, from the share of the run that is done.
         steps_per_epoch: None for as many as cover the cores once.
-        thin_blocks: see `BlockCutter.cut`.
+        cutter: takes a loaded image and its label, and cuts blocks from them.
         freeze_norms_at: the share of the run after which BatchNorm keeps its statistics, as in inference.
         test_share: the share of the cores that neither trains nor validates.
+        folds: of a cross-validation on logs; 1 trains once.
     """
 
     preset: str
@@ -55,10 +58,12 @@ class Recipe:
     epochs: int
     val_interval: int
     steps_per_epoch: int | None = None
-    thin_blocks: bool = False
+    job: str = "core"
+    cutter: Callable[[Any, Any], BlockCutter | LogCutter] = BlockCutter
     max_gradient_norm: float | None = None
     freeze_norms_at: float = 1.0
     test_share: float = 0.0
+    folds: int = 1
 
 
 RECIPES = {
@@ -77,7 +82,7 @@ RECIPES = {
         epochs=20,
         val_interval=5,
         steps_per_epoch=100,
-        thin_blocks=True,
+        cutter=partial(BlockCutter, thin=True),
         max_gradient_norm=1.0,
         freeze_norms_at=0.6,
     ),
@@ -99,27 +104,51 @@ RECIPES = {
     ),
 }
 
-_OPTIONS: dict[str, Callable[[str, object], Any]] = {
-    "epochs": as_count,
-    "steps_per_epoch": as_count,
-    "batch_size": lambda name, value: as_count(name, value, least=2),  # BatchNorm needs two at the deepest level.
-    "block_size": lambda name, value: as_size(name, value, least=MIN_SIDE),
-    "freeze_norms_at": as_number,
-    "learning_rate": lambda name, value: as_number(name, value, above=0),
+LOG_RECIPES = {
+    "compact": replace(
+        RECIPES["compact"],
+        job="log",
+        network=presets.COMPACT_LOG,
+        loss={"dice_weight": 1.0, "smooth": 50.0, "cross_entropy_weight": 2.0},
+        scaling="colour",
+        cutter=LogCutter,
+        augmentation=compact_log_augmentation,
+        block_size=(128, 128),
+    ),
+    "paper": replace(
+        RECIPES["paper"],
+        job="log",
+        scaling="grey",
+        cutter=LogCutter,
+        augmentation=partial(paper_augmentation, axes=2),
+        block_size=(256, 256),
+        test_share=0.0,
+        folds=7,
+    ),
 }
 
 
-def make_recipe(preset: str, **options: object) -> Recipe:
-    """The recipe of `preset`, changed by those of `options` that are not None."""
-    options = {
-        name: _OPTIONS[as_choice("recipe", name, _OPTIONS)](name, v) for name, v in options.items() if v is not None
+def make_recipe(preset: str, job: str = "core", **options: object) -> Recipe:
+    """The recipe of `preset` for `job`, changed by those of `options` that are not None."""
+    recipes = LOG_RECIPES if as_choice("job", job, NETWORKS) == "log" else RECIPES
+    recipe = recipes[as_choice("preset", preset, recipes)]
+    readers: dict[str, Callable[[str, object], Any]] = {
+        "epochs": as_count,
+        "steps_per_epoch": as_count,
+        "batch_size": partial(as_count, least=2),  # BatchNorm needs two at the deepest level.
+        "block_size": partial(as_size, least=MIN_SIDE, axes=len(recipe.block_size)),
+        "freeze_norms_at": as_number,
+        "learning_rate": partial(as_number, above=0),
     }
-    return replace(RECIPES[as_choice("preset", preset, RECIPES)], **options)  # type: ignore[arg-type]
+    return replace(
+        recipe,
+        **{name: readers[as_choice("recipe", name, readers)](name, v) for name, v in options.items() if v is not None},
+    )
 
 
-def make_network(recipe: Recipe, **changes: Any) -> MultiScaleAttentionUNet:
+def make_network(recipe: Recipe, **changes: Any) -> Network:
     """The recipe's untrained network. `changes` are constructor arguments, for ablations."""
-    return MultiScaleAttentionUNet(**recipe.network | changes)
+    return NETWORKS[recipe.job](**recipe.network | changes)
 
 
 def make_loss(recipe: Recipe, **changes: Any) -> DiceBoundaryLoss:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -14,6 +14,7 @@ from ignite.engine import Engine, Events
 from monai.transforms import Transform
 
 from custom_nets.conventions import LithosegError
+from custom_nets.inferers import Segmentation
 from custom_nets.io.atomic import write_json
 from custom_nets.io.datasets import MASK_SUFFIX
 from custom_nets.io.nifti import is_our_own, read_volume, write_volume
@@ -22,6 +23,14 @@ from custom_nets.options import as_flag, as_path, as_spacing
 from custom_nets.report.preview import write_preview
 
 logger = logging.getLogger(__name__)
+
+
+def check_replaceable(path: Path, inputs: Collection[Path], is_ours: Callable[[Path], bool]) -> None:
+    """Fails if `path` is one of the resolved `inputs`, or a file that no earlier run wrote."""
+    if path.resolve() in inputs:
+        raise LithosegError(f"{path}: a result would overwrite this input; choose another output folder.")
+    if path.exists() and not is_ours(path):
+        raise LithosegError(f"{path}: it is not an earlier run's result, so it stays; choose another output folder.")
 
 
 class SaveMaskd(Transform):
@@ -43,10 +52,7 @@ class SaveMaskd(Transform):
 
     def __call__(self, data: dict[str, Any]) -> dict[str, Any]:
         path = self.output_dir / f"{data['name']}{MASK_SUFFIX}.nii.gz"
-        if path.resolve() in self.inputs:
-            raise LithosegError(f"{path}: a mask would overwrite this input; choose another output folder.")
-        if path.exists() and not is_our_own(path):
-            raise LithosegError(f"{path}: it is not an earlier run's mask, so it stays; choose another output folder.")
+        check_replaceable(path, self.inputs, is_our_own)
         segmentation, spacing_mm = data["pred"], self.spacing_mm or data["spacing_mm"]
         write_volume(path, segmentation, data["volume"].header)
         written = [path]
@@ -63,17 +69,19 @@ class SaveMaskd(Transform):
 
 
 class AsMaskd(Transform):
-    """Makes ``pred`` and ``label`` (1, x, y, z) tensors, as MONAI's metrics take them."""
+    """Makes ``pred`` and ``label`` (1, *spatial) tensors, as MONAI's metrics take them."""
 
     def __call__(self, data: dict[str, Any]) -> dict[str, Any]:
-        masks = {"pred": data["pred"].array(), "label": data["label"]}
+        pred = data["pred"]
+        masks = {"pred": pred.array() if isinstance(pred, Segmentation) else pred, "label": data["label"]}
         return data | {key: torch.from_numpy(mask)[None] for key, mask in masks.items()}
 
 
 class ScoreReport:
-    """A handler that scores each core by every metric, and writes ``metrics.json`` with the scores and means."""
+    """A handler that writes ``metrics.json``: every metric's mean, and each image's scores under `key`."""
 
-    def __init__(self, output_dir: str, connectivity: int = 26, voxel_size: object = None) -> None:
+    def __init__(self, output_dir: str, connectivity: int = 26, voxel_size: object = None, key: str = "cores") -> None:
+        self.key = key
         self.path: Path = as_path("output_dir", output_dir) / "metrics.json"
         self.connectivity = connectivity
         self.spacing_mm = as_spacing(voxel_size)
@@ -86,7 +94,7 @@ class ScoreReport:
     def _score(self, engine: Any) -> None:
         for data in engine.state.output:
             pred, label = (data[key][0].numpy() for key in ("pred", "label"))
-            scores = score_masks(pred, label, self.spacing_mm or data["spacing_mm"], self.connectivity)
+            scores = score_masks(pred, label, self.spacing_mm or data.get("spacing_mm"), self.connectivity)
             self.scores[data["name"]] = scores
             logger.info("%s: Dice %s", data["name"], "undefined" if scores["dice"] is None else f"{scores['dice']:.4f}")
 
@@ -97,5 +105,5 @@ class ScoreReport:
         for key in dict.fromkeys(key for scores in self.scores.values() for key in scores):
             values = [value for scores in self.scores.values() if (value := scores.get(key)) is not None]
             mean[key] = fmean(values) if values else None
-        write_json(self.path, {"mean": mean, "cores": self.scores, "failed": engine.failures})
+        write_json(self.path, {"mean": mean, self.key: self.scores, "failed": engine.failures})
         logger.info("Wrote %s", self.path)

@@ -17,6 +17,7 @@ from torch import Tensor, nn
 from custom_nets.conventions import LithosegError
 from custom_nets.engines.recipes import Recipe
 from custom_nets.inferers.hardware import fast_dtype, pick_device
+from custom_nets.inferers.tuning import channels_last
 from custom_nets.options import as_flag
 
 logger = logging.getLogger(__name__)
@@ -58,7 +59,7 @@ class CoreTrainer(SupervisedTrainer):
             device,
             max_epochs,
             train_data_loader,
-            network.to(device, memory_format=torch.channels_last_3d),  # type: ignore[call-overload]
+            channels_last(network.to(device)),
             optimizer,
             loss_function,
             epoch_length,

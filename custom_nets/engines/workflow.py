@@ -7,20 +7,20 @@ import inspect
 import json
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import torch
 from fire.parser import DefaultParseValue
-from monai.bundle import DEFAULT_EXP_MGMT_SETTINGS, ConfigWorkflow
+from monai.bundle import DEFAULT_EXP_MGMT_SETTINGS, ConfigParser, ConfigWorkflow
 
 from custom_nets.conventions import LithosegError, user_error
 from custom_nets.inferers.hardware import keep_freed_memory
 from custom_nets.options import as_count
 
-_PATH_IDS = ("dataset_dir", "output_dir", "checkpoint", "bundle_root")
+_PATH_IDS = ("dataset_dir", "output_dir", "checkpoint", "bundle_root", "survey")
 _TRACKING: Any = DEFAULT_EXP_MGMT_SETTINGS["mlflow"]
 _MONAI_IDS = {"_meta_", "initialize", "finalize", *_TRACKING["configs"]}
 
@@ -41,7 +41,12 @@ def find_bundle_root() -> str:
 
 
 def run_engine(engine_id: str) -> None:
-    """Checks the running config's ids, seeds PyTorch, then builds and runs the engine.
+    """Builds and runs an engine of the running config, under `run_checked`."""
+    run_checked(lambda parser: build(parser, engine_id).run())
+
+
+def run_checked(job: Callable[[ConfigParser], object]) -> None:
+    """Checks the running config's ids, then gives its parser to `job`.
 
     What the user can put right ends the process with one line, where MONAI would print a long traceback.
     """
@@ -49,19 +54,20 @@ def run_engine(engine_id: str) -> None:
     try:
         _check_ids(workflow)
         _check_command_line(workflow)
-        if "seed" in workflow.parser:
-            torch.manual_seed(as_count("seed", workflow.parser.get_parsed_content("seed"), least=0))
         keep_freed_memory()
-        _build(workflow, engine_id).run()
+        job(workflow.parser)
     except Exception as error:
         if (mistake := user_error(error)) is None:
             raise
         raise SystemExit(str(mistake)) from None
 
 
-def _build(workflow: ConfigWorkflow, engine_id: str) -> Any:
+def build(parser: ConfigParser, component_id: str) -> Any:
+    """Seeds PyTorch, if the config has a seed, and builds one of its components."""
+    if "seed" in parser:
+        torch.manual_seed(as_count("seed", parser.get_parsed_content("seed"), least=0))
     try:
-        return workflow.parser.get_parsed_content(engine_id)
+        return parser.get_parsed_content(component_id)
     except RuntimeError as error:
         if isinstance(error.__cause__, TypeError | ValueError) and user_error(error) is None:
             raise LithosegError(f"An override does not fit: {error.__cause__}; check its name and value.") from None

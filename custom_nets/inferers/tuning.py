@@ -15,6 +15,12 @@ def tune(network: nn.Module, dtype: torch.dtype) -> nn.Module:
     """`network` in evaluation mode, channels-last and `dtype`, with BatchNorm folded into the convolutions."""
     tuned = deepcopy(network).eval().requires_grad_(False)
     for unit in list(tuned.modules()):
-        if isinstance(unit, ConvUnit) and isinstance(unit.norm, nn.BatchNorm3d):
+        if isinstance(unit, ConvUnit) and isinstance(unit.norm, nn.BatchNorm2d | nn.BatchNorm3d):
             unit.conv, unit.norm = fuse_conv_bn_eval(unit.conv, unit.norm), nn.Identity()
-    return tuned.to(dtype=dtype, memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
+    return channels_last(tuned.to(dtype))
+
+
+def channels_last(network: nn.Module) -> nn.Module:
+    """`network`, with its kernels in the layout that convolutions are fastest in."""
+    volumes = any(parameter.ndim == 5 for parameter in network.parameters())
+    return network.to(memory_format=torch.channels_last_3d if volumes else torch.channels_last)  # type: ignore[call-overload]

@@ -1,8 +1,8 @@
 """Trained weights, with all that is needed to use them.
 
-A checkpoint is a flat state dict. Its ``_metadata["lithoseg"]`` holds plain data: ``format``, ``preset``,
-``network`` (the constructor's arguments), ``scaling`` and ``training``. MONAI's own loaders accept it there, and
-would not as one more key.
+A checkpoint is a flat state dict. Its ``_metadata["lithoseg"]`` holds plain data: ``format``, ``job`` (``core``
+where it is absent), ``preset``, ``network`` (the constructor's arguments), ``scaling`` and ``training``. MONAI's own
+loaders accept it there, and would not as one more key.
 """
 
 from __future__ import annotations
@@ -16,7 +16,7 @@ import torch
 
 from custom_nets.conventions import LithosegError
 from custom_nets.io.atomic import atomic_write
-from custom_nets.networks import MultiScaleAttentionUNet
+from custom_nets.networks import NETWORKS, Network
 from custom_nets.options import as_path
 
 FORMAT = 1
@@ -28,7 +28,7 @@ _FIX = "give the model.pt that a training run wrote"
 class Model:
     """A network with its preset, the intensity scaling that it was trained on, and notes on its training."""
 
-    network: MultiScaleAttentionUNet
+    network: Network
     preset: str
     scaling: str
     training: dict[str, Any] = field(default_factory=dict)
@@ -41,6 +41,7 @@ def save_model(path: Path, model: Model) -> None:
         state[name] = tensor.cpu().clone(memory_format=torch.contiguous_format)
     state._metadata[_KEY] = {
         "format": FORMAT,
+        "job": next(job for job, kind in NETWORKS.items() if isinstance(model.network, kind)),
         "preset": model.preset,
         "network": model.network.arguments,
         "scaling": model.scaling,
@@ -51,8 +52,8 @@ def save_model(path: Path, model: Model) -> None:
         file.write(buffer.getbuffer())
 
 
-def load_model(checkpoint: str | Path) -> Model:
-    """The model in `checkpoint`, on the CPU, with every weight loaded. No code in the file runs."""
+def load_model(checkpoint: str | Path, job: str = "core") -> Model:
+    """The model for `job` in `checkpoint`, on the CPU, with every weight loaded. No code in the file runs."""
     path = as_path("checkpoint", checkpoint)
     if path.is_dir():  # A bundle, or a training run.
         path = path / "models" / "model.pt" if (path / "configs").is_dir() else path / "model.pt"
@@ -69,8 +70,10 @@ def load_model(checkpoint: str | Path) -> Model:
         raise LithosegError(f"{path}: not a lithoseg checkpoint, as it names no network; {_FIX}.") from error
     if newer:
         raise LithosegError(f"{path}: its format {stored['format']} is newer than {FORMAT}; upgrade lithoseg.")
+    if (own_job := stored.get("job", "core")) != job:
+        raise LithosegError(f"{path}: it is a model for {own_job}s; give one that was trained on {job}s.")
     try:
-        network = MultiScaleAttentionUNet(**stored["network"])
+        network = NETWORKS[job](**stored["network"])
         network.load_state_dict(state, strict=True)
         model = Model(network.eval(), stored["preset"], stored["scaling"], stored["training"])
     except (KeyError, TypeError, ValueError, RuntimeError) as error:

@@ -1,11 +1,14 @@
-"""Finds scans and their labels in folders."""
+"""Finds scans or logs, and their labels, in folders."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from pathlib import Path
 
 from custom_nets.conventions import LithosegError
+from custom_nets.io.labels import is_labelme
+from custom_nets.io.logs import log_name
 from custom_nets.io.nifti import volume_name
 
 MASK_SUFFIX = "_seg"
@@ -13,32 +16,58 @@ _IMAGE_FOLDERS = ("images", "imagesTr")
 _LABEL_FOLDERS = ("labels", "labelsTr")
 
 
-def find_scans(places: Iterable[Path]) -> dict[str, Path]:
+@dataclass(frozen=True)
+class Kind:
+    """The files of one job.
+
+    Attributes:
+        name_of: a file's name without its suffix, or None if it is not of this kind.
+        results: what a run adds to an input's name for the files that it writes.
+        formats, layout: for messages.
+    """
+
+    name_of: Callable[[Path], str | None]
+    results: tuple[str, ...]
+    formats: str
+    layout: str
+
+
+CORES = Kind(volume_name, (MASK_SUFFIX,), ".nii or .nii.gz file", "images/NAME.nii.gz and labels/NAME.nii.gz")
+LOGS = Kind(
+    log_name,
+    (MASK_SUFFIX, "_picks", "_preview"),
+    "PNG, JPEG, TIFF, NIfTI, CSV, LAS or DLIS file",
+    "images/NAME.png and labels/NAME.png, or Labelme's NAME.json",
+)
+
+
+def find_scans(places: Iterable[Path], kind: Kind = CORES) -> dict[str, Path]:
     """The scans by name. Each place is a scan, a folder of scans, or a data set with an ``images`` folder.
 
     A place that is missing or has no scan is kept, to fail in its turn without stopping the others.
     """
     paths: list[Path] = []
     for place in places:
-        scans = _volumes_in(_subfolder(place, _IMAGE_FOLDERS) or place) if place.is_dir() else {}
-        # Masks that an earlier run wrote beside their scans are no scans.
-        paths += [path for name, path in scans.items() if not _is_mask_of_one(name, scans)] or [place]
-    scans = _by_name(paths)
+        scans = _files_in(_subfolder(place, _IMAGE_FOLDERS) or place, kind.name_of) if place.is_dir() else {}
+        # What an earlier run wrote beside its scans is no scan.
+        results = {name + suffix for name in scans for suffix in kind.results}
+        paths += [path for name, path in scans.items() if name not in results] or [place]
+    scans = _by_name(paths, kind.name_of)
     if not scans:
-        raise LithosegError("No scan is given; name a NIfTI file or a folder of them.")
+        raise LithosegError(f"No input is given; name a {kind.formats}, or a folder of them.")
     return scans
 
 
-def find_pairs(folder: Path) -> dict[str, tuple[Path, Path]]:
+def find_pairs(folder: Path, kind: Kind = CORES) -> dict[str, tuple[Path, Path]]:
     """Each image with its label, by name. A missing label is kept, to fail in its turn."""
     if not folder.is_dir():
         raise LithosegError(f"{folder}: no such folder; check the path.")
     image_folder, label_folder = _subfolder(folder, _IMAGE_FOLDERS), _subfolder(folder, _LABEL_FOLDERS)
     if image_folder is None or label_folder is None:
-        raise LithosegError(f"{folder}: not a data set; it needs images/NAME.nii.gz and labels/NAME.nii.gz.")
-    labels = _volumes_in(label_folder)
-    if not (images := _volumes_in(image_folder)):
-        raise LithosegError(f"{image_folder}: it holds no .nii or .nii.gz file; check the path, or convert the scans.")
+        raise LithosegError(f"{folder}: not a data set; it needs {kind.layout}.")
+    labels = _files_in(label_folder, kind.name_of)
+    if not (images := _files_in(image_folder, kind.name_of)):
+        raise LithosegError(f"{image_folder}: it holds no {kind.formats}; check the path, or convert the images.")
     # nnU-Net numbers an image's channel in its name.
     return {
         name: (image, labels.get(name) or labels.get(name.removesuffix("_0000")) or label_folder / image.name)
@@ -46,8 +75,34 @@ def find_pairs(folder: Path) -> dict[str, tuple[Path, Path]]:
     }
 
 
-def _is_mask_of_one(name: str, scans: dict[str, Path]) -> bool:
-    return name.endswith(MASK_SUFFIX) and name.removesuffix(MASK_SUFFIX) in scans
+def find_labelled_logs(folder: Path) -> dict[str, tuple[Path, Path]]:
+    """Like `find_pairs`. A Labelme file stands for its image too, and a data set in a subfolder gives ``WELL/NAME``."""
+    if folder.is_dir() and not _is_log_dataset(folder):
+        wells = [well for well in _entries(folder) if well.is_dir() and _is_log_dataset(well)]
+        if wells:
+            return {f"{well.name}/{name}": pair for well in wells for name, pair in find_labelled_logs(well).items()}
+    if not (folder.is_dir() and (annotations := _annotations(folder))):
+        return find_pairs(folder, LOGS)
+    labels = _subfolder(folder, _LABEL_FOLDERS)
+    masks = (
+        find_pairs(folder, LOGS)
+        if labels and _files_in(labels, log_name) and _subfolder(folder, _IMAGE_FOLDERS)
+        else {}
+    )
+    return masks | {name: (path, path) for name, path in annotations.items()}
+
+
+def _is_log_dataset(folder: Path) -> bool:
+    return bool(_subfolder(folder, _IMAGE_FOLDERS) or _annotations(folder))
+
+
+def _annotations(folder: Path) -> dict[str, Path]:
+    """The Labelme files in `folder` and in its folders of images and labels. Other JSON files are passed over."""
+    places = (folder, _subfolder(folder, _IMAGE_FOLDERS), _subfolder(folder, _LABEL_FOLDERS))
+    files = [path for place in places if place for path in _entries(place) if path.is_file()]
+    images = {log_name(path) for path in files}
+    found = (path for path in files if is_labelme(path) and (path.stem in images or b'"shapes"' in path.read_bytes()))
+    return _by_name(found, lambda path: path.stem)
 
 
 def _entries(folder: Path) -> list[Path]:
@@ -62,16 +117,16 @@ def _subfolder(folder: Path, names: tuple[str, ...]) -> Path | None:
     return next((present[name.lower()] for name in names if name.lower() in present), None)
 
 
-def _volumes_in(folder: Path) -> dict[str, Path]:
-    return _by_name(path for path in _entries(folder) if volume_name(path))
+def _files_in(folder: Path, name_of: Callable[[Path], str | None]) -> dict[str, Path]:
+    return _by_name((path for path in _entries(folder) if name_of(path)), name_of)
 
 
-def _by_name(paths: Iterable[Path]) -> dict[str, Path]:
+def _by_name(paths: Iterable[Path], name_of: Callable[[Path], str | None]) -> dict[str, Path]:
     named: dict[str, Path] = {}
     # Names that differ only in letter case are one file on macOS and Windows.
     seen: dict[str, Path] = {}
     for path in paths:
-        name = volume_name(path) or path.name
+        name = name_of(path) or path.name
         if seen.setdefault(name.casefold(), path) != path:
             raise LithosegError(f"{path}: {seen[name.casefold()]} has the same name; rename one of them.")
         named[name] = path

@@ -11,10 +11,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from custom_nets.conventions import UNLABELLED, LithosegError
-from custom_nets.io.nifti import Volume, read_volume
+from custom_nets.io.logs import read_labelme, read_log
+from custom_nets.io.nifti import Volume, check_same_grid, read_volume, volume_name
 from custom_nets.options import as_number
 
 _SHOWN = 8
+
+
+@dataclass(frozen=True)
+class LogLabel:
+    """A log's mask or label: one value a pixel, with a row for each of the file's, from the top."""
+
+    path: Path
+    data: NDArray[Any]
 
 
 @dataclass(frozen=True)
@@ -38,7 +47,7 @@ class LabelCoding:
         # Zero alone is a mask without voids.
         return cls(np.inf if found <= {0} else max(found), ignored)
 
-    def decode(self, volume: Volume) -> NDArray[np.int8]:
+    def decode(self, volume: Volume | LogLabel) -> NDArray[np.int8]:
         """0 for rock, 1 for void and `UNLABELLED`."""
         label_values(volume, self.ignored)
         label = (volume.data == self.void).view(np.int8)
@@ -47,10 +56,52 @@ class LabelCoding:
         return label
 
 
+def read_log_label(path: Path) -> LogLabel:
+    """A picture's or table's values. A colour counts as the number 0xRRGGBB, and a transparent pixel as 0."""
+    log = read_log(path)
+    values = log.pixels[..., 0] if log.pixels.shape[2] == 1 else log.pixels @ np.array([65536, 256, 1], np.int32)
+    if log.nulls is not None and values.dtype.kind != "f":
+        values = np.where(log.nulls, 0, values)
+    return LogLabel(path, values if log.file_rows is None else values[log.file_rows])
+
+
 def read_mask(path: Path, ignored: float | None = None) -> Volume:
-    """A mask or label by itself, decoded."""
+    """A core's mask or label by itself, decoded."""
     volume = read_volume(path, true_values=True)
-    return replace(volume, data=LabelCoding.decide({path: label_values(volume, ignored)}, ignored).decode(volume))
+    return replace(volume, data=_decode_alone(volume, ignored))
+
+
+def read_mask_pair(
+    prediction: Path, label: Path, ignored: float | None = None
+) -> tuple[NDArray[np.int8], NDArray[np.int8], tuple[float, ...] | None]:
+    """A core's or a log's mask and its label, decoded and on one grid, with the voxel size that either gives."""
+    if volume_name(prediction):
+        predicted, true = read_mask(prediction), read_mask(label, ignored)
+        check_same_grid(true, predicted)
+        return predicted.data, true.data, true.spacing_mm or predicted.spacing_mm
+    mask = _decode_alone(read_log_label(prediction), None)
+    drawn = (
+        read_labelme(label).mask.view(np.int8) if is_labelme(label) else _decode_alone(read_log_label(label), ignored)
+    )
+    check_same_size(label, drawn.shape, prediction, mask.shape)
+    return mask, drawn, None
+
+
+def is_labelme(path: Path) -> bool:
+    return path.suffix.lower() == ".json"
+
+
+def check_same_size(label: Path, own: tuple[int, ...], image: Path, wanted: tuple[int, ...]) -> None:
+    """Fails unless a log's label has the image's rows and columns."""
+    if own != wanted:
+        raise LithosegError(
+            f"{label}: it has {own[0]} rows of {own[1]}, but {image} has {wanted[0]} of {wanted[1]}; "
+            "save both at one size."
+        )
+
+
+def _decode_alone(label: Volume | LogLabel, ignored: float | None) -> NDArray[np.int8]:
+    return LabelCoding.decide({label.path: label_values(label, ignored)}, ignored).decode(label)
 
 
 def ignored_value(ignore_label: object) -> float | None:
@@ -58,7 +109,7 @@ def ignored_value(ignore_label: object) -> float | None:
     return None if ignore_label is None else as_number("ignore_label", ignore_label)
 
 
-def label_values(volume: Volume, ignored: float | None = None) -> set[float]:
+def label_values(volume: Volume | LogLabel, ignored: float | None = None) -> set[float]:
     """The one or two values in a mask, beside `ignored`. Any more are an error."""
     found = _distinct(volume.data) - {ignored}
     if not np.isfinite(list(found)).all():
@@ -74,7 +125,7 @@ def label_values(volume: Volume, ignored: float | None = None) -> set[float]:
 def _distinct(data: NDArray[Any]) -> set[float]:
     """The values in `data`, or enough of them to list. Only a voxel that starts a run can add one."""
     found: set[float] = set()
-    for layer in data.T:
+    for layer in data.T if data.ndim > 2 else np.array_split(data, 1 + data.size // 2**20):
         flat = layer.ravel()
         found.update(np.unique(np.r_[flat[:1], flat[1:][flat[1:] != flat[:-1]]])[: _SHOWN + 2].tolist())
         if len(found) > _SHOWN + 1:
@@ -83,4 +134,6 @@ def _distinct(data: NDArray[Any]) -> set[float]:
 
 
 def _listed(values: set[float]) -> str:
-    return ", ".join(f"{value:g}" for value in sorted(values)[:_SHOWN]) + (" and more" if len(values) > _SHOWN else "")
+    return ", ".join(f"{value:.10g}" for value in sorted(values)[:_SHOWN]) + (
+        " and more" if len(values) > _SHOWN else ""
+    )

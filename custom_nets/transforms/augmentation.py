@@ -1,4 +1,4 @@
-"""Random changes to a training block: a dictionary of ``image`` and ``label``, each (1, x, y, z)."""
+"""Random changes to a training block: a dictionary of ``image`` and ``label``, each (channels, *spatial)."""
 
 from __future__ import annotations
 
@@ -18,9 +18,10 @@ class RandOrientd(Randomizable, Transform):
         self.permute = permute
 
     def __call__(self, data: dict[str, Any]) -> dict[str, Any]:
-        flipped = tuple((1 + np.flatnonzero(self.R.random_sample(3) < 0.5)).tolist())
+        axes = data["image"].ndim - 1
+        flipped = tuple((1 + np.flatnonzero(self.R.random_sample(axes) < 0.5)).tolist())
         cube = len(set(data["image"].shape[1:])) == 1
-        order = 1 + (self.R.permutation(3) if self.permute and cube else np.arange(3))
+        order = 1 + (self.R.permutation(axes) if self.permute and cube else np.arange(axes))
         return data | {key: np.flip(data[key], flipped).transpose(0, *order).copy() for key in KEYS}
 
 
@@ -32,13 +33,23 @@ class RandGreyd(Randomizable, Transform):
         return data | {"image": data["image"] * gain + offset}
 
 
-def paper_augmentation() -> Compose:
+class RandLogGreyd(Randomizable, Transform):
+    """A random gain and offset of a log's brightness, and a random gain of its hues. The nulls' channel stays."""
+
+    def __call__(self, data: dict[str, Any]) -> dict[str, Any]:
+        image, gain = data["image"].copy(), math.exp(self.R.normal(0, 0.15))
+        image[0] = image[0] * gain + self.R.normal(0, 0.1) * (1 - image[3])
+        image[1:3] *= gain * math.exp(self.R.normal(0, 0.3))
+        return data | {"image": image}
+
+
+def paper_augmentation(axes: int = 3) -> Compose:
     """Flips, rotation by up to 15°, scaling by 0.9 to 1.1, and noise of σ 0.01."""
-    turn = math.radians(15)
+    turns, scales = (math.radians(15),) * math.comb(axes, 2), (0.1,) * axes
     return Compose(
         [
             RandOrientd(permute=False),
-            RandAffined(KEYS, prob=0.5, rotate_range=(turn,) * 3, scale_range=(0.1,) * 3, mode=("bilinear", "nearest")),
+            RandAffined(KEYS, prob=0.5, rotate_range=turns, scale_range=scales, mode=("bilinear", "nearest")),
             RandGaussianNoised("image", prob=0.5, std=0.01, sample_std=False),
         ]
     )
@@ -47,3 +58,8 @@ def paper_augmentation() -> Compose:
 def compact_augmentation() -> Compose:
     """Flips, axis swaps and grey changes. Resampling would smooth the noise and break one-voxel fractures."""
     return Compose([RandOrientd(permute=True), RandGreyd()])
+
+
+def compact_log_augmentation() -> Compose:
+    """Flips and grey changes. Axes are not swapped: an upright line is a tool mark."""
+    return Compose([RandOrientd(permute=False), RandLogGreyd()])

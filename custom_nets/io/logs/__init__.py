@@ -2,7 +2,7 @@
 
 from custom_nets.io.logs.formats import log_name, read_log
 from custom_nets.io.logs.image_log import ImageLog
-from custom_nets.io.logs.labelme import Annotation, labelme_classes, read_labelme
+from custom_nets.io.logs.labelme import Annotation, class_name, labelme_classes, read_labelme
 from custom_nets.io.logs.pictures import is_our_picture, write_picture
 from custom_nets.io.logs.survey import Survey, read_survey
 
@@ -10,6 +10,7 @@ __all__ = [
     "Annotation",
     "ImageLog",
     "Survey",
+    "class_name",
     "is_our_picture",
     "labelme_classes",
     "log_name",

@@ -41,7 +41,7 @@ class Annotation:
 
 
 def labelme_classes(path: Path) -> set[str]:
-    """The label names in a file, in lower case and without spaces and instance numbers."""
+    """The `class_name` of each label in a file."""
     with reading(path):
         return _classes(_document(path))
 
@@ -61,12 +61,12 @@ def read_labelme(path: Path, stroke_px: float = 3, classes: Collection[str] | No
             raise LithosegError(
                 f"{path}: it has several labels ({', '.join(sorted(wanted))}); name the fractures with --classes."
             )
-        inks = {_normalised(name): 1 for name in wanted} | {_BACKGROUND: 0}
+        inks = {class_name(name): 1 for name in wanted} | {_BACKGROUND: 0}
         image_path = _image_beside(path, document)
         log = _image(path, document, image_path)
         canvas = Image.new("L", log.pixels.shape[1::-1])
         for number, shape in enumerate(document["shapes"], 1):
-            if (ink := inks.get(_normalised(shape["label"]))) is not None:
+            if (ink := inks.get(class_name(shape["label"]))) is not None:
                 _draw(path, f"shape {number}", shape, ImageDraw.Draw(canvas), ink, width)
         return Annotation(log, np.asarray(canvas) > 0, image_path)
 
@@ -83,10 +83,11 @@ def _document(path: Path) -> dict[str, Any]:
 
 
 def _classes(document: dict[str, Any]) -> set[str]:
-    return {_normalised(shape["label"]) for shape in document["shapes"]} - {_BACKGROUND}
+    return {class_name(shape["label"]) for shape in document["shapes"]} - {_BACKGROUND}
 
 
-def _normalised(label: object) -> str:
+def class_name(label: object) -> str:
+    """A label in lower case, without spaces and an instance number."""
     return re.sub(r"(?<=[^\d_#-])[_#-]*\d+$", "", "".join(unicodedata.normalize("NFKC", str(label)).lower().split()))
 
 

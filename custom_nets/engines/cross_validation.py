@@ -1,0 +1,60 @@
+"""Trains once for each of a config's ``splits``, and tabulates the folds."""
+
+from __future__ import annotations
+
+import logging
+from typing import Any
+
+import numpy as np
+from monai.bundle import ConfigParser
+
+from custom_nets.engines.handlers import BEST, claim_folder
+from custom_nets.engines.workflow import build, run_checked
+from custom_nets.io.atomic import atomic_write, write_csv
+from custom_nets.options import as_flag, as_path
+
+logger = logging.getLogger(__name__)
+
+_SCORES = ("precision", "recall", "dice", "iou", "mean_iou")
+
+
+def run_folds(trainer_id: str, validator_id: str) -> None:
+    """Runs the trainer, under `run_checked`. Of several folds, each goes to ``fold_N`` in the output folder.
+
+    That folder then gets the best fold's ``model.pt``, and ``cross_validation.csv``. The table scores each fold's last
+    epoch, since the best one is chosen on the very images that would score it.
+    """
+    run_checked(lambda parser: _train(parser, trainer_id, validator_id))
+
+
+def _train(parser: ConfigParser, trainer_id: str, validator_id: str) -> None:
+    splits = build(parser, "splits")
+    if len(splits) == 1:
+        build(parser, trainer_id).run()
+        return
+    root = as_path("output_dir", parser.get_parsed_content("output_dir"))
+    folders = [root / f"fold_{number}" for number in range(1, len(splits) + 1)]
+    for folder in (root, *folders):
+        claim_folder(folder, as_flag("overwrite", parser.get_parsed_content("overwrite")))
+    rows: list[dict[str, Any]] = []
+    best = []
+    for number, (split, folder) in enumerate(zip(splits, folders, strict=True), 1):
+        logger.info("Fold %d of %d.", number, len(splits))
+        fold = ConfigParser(parser.get() | {"split": split, "output_dir": folder})
+        build(fold, trainer_id).run()
+        state = fold.get_parsed_content(validator_id).state
+        scores = {
+            name: float(state.metrics[f"val_{name}" if name != "dice" else state.key_metric_name]) for name in _SCORES
+        }
+        rows.append({"fold": number, "images": len(split.validation)} | scores)
+        best.append(state.best_metric)
+    scored = np.ma.masked_invalid([[row[name] for name in _SCORES] for row in rows])  # Precision may be undefined.
+    for title, values in (("mean", scored.mean(axis=0)), ("sd", scored.std(axis=0, ddof=1))):
+        rows.append({"fold": title} | dict(zip(_SCORES, values.filled(np.nan), strict=True)))
+    write_csv(root / "cross_validation.csv", list(rows[0]), rows)
+    with atomic_write(root / BEST) as file:
+        file.write((folders[best.index(max(best))] / BEST).read_bytes())
+    logger.info("fold %s", "".join(f"{name:>10}" for name in _SCORES))
+    for row in rows:
+        logger.info("%4s %s", row["fold"], "".join(f"{row[name]:10.4f}" for name in _SCORES))
+    logger.info("Wrote %s, and %s from fold %d.", root / "cross_validation.csv", root / BEST, best.index(max(best)) + 1)

@@ -1,0 +1,95 @@
+"""Inference over a whole well: in tiles along depth, and wrapped around the hole."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from custom_nets.inferers.tiled_inferer import Box, TiledInferer
+from custom_nets.inferers.tiling import halo_spans
+from custom_nets.networks import SWSDSNet
+from custom_nets.options import as_count, as_size
+from custom_nets.transforms.log_scaling import ScaledLog
+
+_MAX_TILE_COLUMNS = 1024
+
+
+class LogInferer(TiledInferer):
+    """Runs a tuned copy of a 2D network (see `tune`) over a log, on the network's device.
+
+    The log's own columns continue it to the left and right, so its edges are no seam. Where a pixel's result depends
+    only on its surroundings, as with `compact`, tiles are read with a halo that is cropped off. Otherwise, as with the
+    sliced attention of `paper`, overlapping windows are blended with Gaussian weights.
+
+    Args:
+        tile: the most rows in a tile, without its halo.
+        halo: pixels of context on each side of a tile, and of the log.
+        window: the (columns, rows) of a blended window.
+        overlap: the share of a window that its neighbour overlaps.
+        amp: use the precision that the device is fast at, or else float32.
+        progress: show a progress bar.
+    """
+
+    def __init__(
+        self,
+        tile: int = 2048,
+        halo: int = 96,
+        window: int | Sequence[int] = 256,
+        overlap: float = 0.5,
+        amp: bool = True,
+        progress: bool = False,
+    ) -> None:
+        super().__init__(halo, as_size("inferer#window", window, axes=2), overlap, amp, progress)
+        self.tile = as_count("inferer#tile", tile)
+
+    def __call__(self, inputs: Tensor, network: nn.Module, *args: Any, **kwargs: Any) -> Tensor:  # type: ignore[override]
+        """The float32 logits of scaled `inputs` (batch, channel, rows, columns), as from any MONAI inferer."""
+        logits = torch.empty_like(inputs[:, :1], dtype=torch.float32)
+        for image, result in zip(inputs, logits[:, 0], strict=True):
+
+            def read(rows: slice, columns: slice, image: Tensor = image) -> Tensor:
+                return image[:, rows, torch.arange(columns.start, columns.stop) % image.shape[2]]
+
+            for box, piece in self._pieces(read, image.shape[1:], network, ""):
+                result[box] = piece
+        return logits
+
+    def segment(self, log: ScaledLog, network: nn.Module, name: str = "") -> NDArray[np.bool_]:
+        """The fracture mask of `log`, (rows, columns). Nulls are never fractures. `name` titles the progress bar."""
+        mask = np.empty(log.shape, bool)
+        for box, logits in self._pieces(lambda *part: torch.from_numpy(log.read(*part)), log.shape, network, name):
+            mask[box] = (logits > 0).cpu().numpy()
+            if log.nulls is not None:
+                mask[box] &= ~log.nulls[box]
+        return mask
+
+    def _pieces(
+        self, read: Callable[[slice, slice], Tensor], shape: Sequence[int], network: nn.Module, name: str
+    ) -> Iterator[tuple[Box, Tensor]]:
+        """Finished logits with their (rows, columns). The tiling sees the widened log, with depth as its last axis."""
+        rows, columns = shape
+        stride, local = (network.stride, network.is_local) if isinstance(network, SWSDSNet) else (1, False)
+        margin = math.ceil(self.halo / stride) * stride
+        predict = self._predictor(
+            network,
+            lambda box: read(box[1], _moved(box[0], -margin)),
+            lambda tuned, tile, keep: tuned(tile)[0, 0].T[keep],
+        )
+        if local:
+            across = halo_spans(columns + 2 * margin, margin, margin + columns, _MAX_TILE_COLUMNS, margin, stride)
+            pieces = self._tiled(predict, [across, halo_spans(rows, 0, rows, self.tile, margin, stride)], name)
+        else:
+            pieces = self._blended(predict, (columns + 2 * margin, rows), name)
+        for (wide, own_rows), logits in pieces:
+            own = slice(max(wide.start, margin), min(wide.stop, margin + columns))
+            yield (own_rows, _moved(own, -margin)), logits[_moved(own, -wide.start)].T
+
+
+def _moved(part: slice, by: int) -> slice:
+    return slice(part.start + by, part.stop + by)

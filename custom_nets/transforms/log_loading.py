@@ -1,0 +1,79 @@
+"""Dictionary transforms that bring a log into memory and scale it."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from monai.transforms import Transform
+from numpy.typing import NDArray
+
+from custom_nets.conventions import UNLABELLED
+from custom_nets.io.labels import check_same_size, is_labelme, read_log_label
+from custom_nets.io.logs import ImageLog, log_name, read_labelme, read_log
+from custom_nets.io.nifti import volume_name
+from custom_nets.options import as_choice, as_number
+from custom_nets.simulation import simulate_log
+from custom_nets.transforms.log_scaling import LOG_SCALINGS, scale_log
+
+
+class LoadLogd(Transform):
+    """Reads the path ``image`` into a (rows, columns, 1 or 3) array, and adds ``nulls`` and the `ImageLog` ``log``.
+
+    A path ``label`` is decoded by ``coding``, or if it is a Labelme file, which brings its own image, by ``classes``.
+    ``rows``, if given, keeps a range of them.
+
+    Args:
+        channel: the image to read from a file that has several.
+        stroke_px: the width of Labelme's lines.
+    """
+
+    def __init__(self, channel: object = None, stroke_px: float = 3) -> None:
+        self.channel = None if channel is None else str(channel)
+        self.stroke_px = as_number("stroke_px", stroke_px, above=0)
+
+    def __call__(self, data: dict[str, Any]) -> dict[str, Any]:
+        part = slice(*data.get("rows", [None]))
+        labels = {}
+        if "label" in data and is_labelme(Path(data["label"])):
+            annotation = read_labelme(Path(data["label"]), self.stroke_px, data.get("classes"))
+            log, labels["label"] = annotation.log, annotation.mask.view(np.int8)[part]
+        else:
+            log = read_log(Path(data["image"]), self.channel)
+            if "label" in data:
+                label = read_log_label(Path(data["label"]))
+                labels["label"] = _on_grid(data["coding"].decode(label), label.path, log)[part]
+        nulls = None if log.nulls is None else log.nulls[part]
+        return {"name": log_name(log.path)} | data | labels | {"image": log.pixels[part], "nulls": nulls, "log": log}
+
+
+class SimulateLogd(Transform):
+    """Makes ``image``, ``nulls`` and ``label`` from ``simulation``, the arguments of `simulate_log`."""
+
+    def __call__(self, data: dict[str, Any]) -> dict[str, Any]:
+        well = simulate_log(**data["simulation"])
+        return data | {"image": well.image, "nulls": well.nulls, "label": well.label.view(np.int8)}
+
+
+class ScaleLogd(Transform):
+    """Replaces the array ``image`` by its `ScaledLog`."""
+
+    def __init__(self, scaling: str = "colour") -> None:
+        self.scaling = as_choice("scaling", scaling, LOG_SCALINGS)
+
+    def __call__(self, data: dict[str, Any]) -> dict[str, Any]:
+        return data | {"image": scale_log(data["image"], data.get("nulls"), self.scaling)}
+
+
+def _on_grid(label: NDArray[np.int8], path: Path, log: ImageLog) -> NDArray[np.int8]:
+    """A label with a row for each of the file's, on the log's even depths."""
+    shape = (len(log.pixels if log.file_rows is None else log.file_rows), log.pixels.shape[1])
+    if volume_name(path) and label.shape == shape[::-1] != shape:  # A mask seldom shows which of its axes wraps around.
+        label = label.T
+    check_same_size(path, label.shape, log.path, shape)
+    if log.file_rows is None:
+        return label
+    even = np.full(log.pixels.shape[:2], UNLABELLED, np.int8)
+    even[log.file_rows] = label
+    return even
