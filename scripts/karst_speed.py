@@ -3,23 +3,20 @@
     python scripts/karst_speed.py [--sizes 128 512] [--setting cube] [--device cpu]
 
 The scan is simulated, 16-bit and compressed. A cube is the slowest case, since there is no air to skip.
-Peak memory is the resident size that the system reports (Linux).
 """
 
 from __future__ import annotations
 
 import argparse
-import os
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 from typing import Any
 
+from timing import LITHOSEG, timed
+
 from custom_nets.cli import KARST_BUNDLE
 
-SCRIPTS = Path(sys.executable).parent
 CHECKPOINT = KARST_BUNDLE / "models" / "model.pt"
 
 
@@ -40,22 +37,10 @@ def stock(scan: str, out: str, device: str) -> None:
     SaveImage(out, resample=False)(logits[0] > 0)  # type: ignore[index, operator]
 
 
-def timed(*command: object) -> tuple[float, float]:
-    """The seconds and peak GB of a command."""
-    start = time.perf_counter()
-    with tempfile.TemporaryFile() as log:
-        process = subprocess.Popen([str(word) for word in command], stdout=log, stderr=log)
-        _, status, usage = os.wait4(process.pid, 0)
-        if status:
-            log.seek(0)
-            raise SystemExit(log.read().decode())
-    return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9
-
-
 def compare(size: int, setting: str, device: str, folder: Path) -> None:
     # Seed 0 draws a noisy 16-bit scanner.
     timed(
-        SCRIPTS / "lithoseg",
+        LITHOSEG,
         "simulate",
         "core",
         f"--out={folder}",
@@ -71,7 +56,7 @@ def compare(size: int, setting: str, device: str, folder: Path) -> None:
         "stock MONAI": [sys.executable, __file__, "--stock", scan, folder / "stock", device],
         "bundle": [*bundle],
         "bundle, --amp false": [*bundle, "--amp=false"],
-        "lithoseg core": [SCRIPTS / "lithoseg", "core", scan, f"--out={folder}", f"--device={device}"],
+        "lithoseg core": [LITHOSEG, "core", scan, f"--out={folder}", f"--device={device}"],
     }
     print(f"{size}³ {setting}, {scan.stat().st_size / 1e6:.0f} MB, on {device}")
     results = {name: timed(*command) for name, command in commands.items()}

@@ -1,7 +1,7 @@
-"""Reproduces the shipped karst weights: the bundle's own training, on simulated cores alone.
+"""Reproduces the shipped weights: a bundle's own training, on simulated data alone.
 
-python scripts/train_karst_weights.py runs/karst            # train, and record how
-python scripts/train_karst_weights.py runs/karst --install  # put that run's weights and record into the bundle
+python scripts/train_weights.py core runs/karst            # train, and record how; or: log runs/logs
+python scripts/train_weights.py core runs/karst --install  # put that run's weights and record into the bundle
 """
 
 from __future__ import annotations
@@ -16,11 +16,11 @@ from pathlib import Path
 
 import torch
 
-from custom_nets.cli import KARST_BUNDLE
+from custom_nets.cli import KARST_BUNDLE, LOG_BUNDLE
 from custom_nets.inferers.hardware import fast_dtype, pick_device
 from custom_nets.io.atomic import atomic_write, write_json
 
-STAGES: dict[str, dict[str, object]] = {
+CORE_STAGES: dict[str, dict[str, object]] = {
     "small_blocks": {"preset": "compact", "epochs": 28, "steps_per_epoch": 1000, "val_interval": 2, "seed": 0},
     # Small blocks learn fastest, but every voxel in them is near a border. Large ones look like the tiles of inference.
     "large_blocks": {
@@ -35,17 +35,24 @@ STAGES: dict[str, dict[str, object]] = {
         "recipe#freeze_norms_at": 0,
     },
 }
+LOG_STAGES: dict[str, dict[str, object]] = {
+    "small_blocks": {"preset": "compact", "epochs": 26, "steps_per_epoch": 1000, "val_interval": 4, "seed": 0},
+    "large_blocks": CORE_STAGES["large_blocks"]
+    | {"epochs": 12, "val_interval": 4, "block_size": 256, "learning_rate": 0.0015},
+}
+JOBS = {"core": (KARST_BUNDLE, CORE_STAGES), "log": (LOG_BUNDLE, LOG_STAGES)}
 WEIGHTS = "model_last.pt"
 
 
-def train(run: Path) -> None:
+def train(job: str, run: Path) -> None:
     """Trains each stage that `run` lacks, from the weights of the one before."""
-    config = KARST_BUNDLE / "configs" / "train.json"
+    bundle, stages = JOBS[job]
+    config = bundle / "configs" / "train.json"
     command = [sys.executable, "-m", "monai.bundle", "run", "training", f"--config_file={config}", "--overwrite=true"]
     device = pick_device()
     hardware = f"{device.type}, {torch.get_num_threads()} threads, {str(fast_dtype(device)).removeprefix('torch.')}"
     continuation: list[str] = []
-    for stage, options in STAGES.items():
+    for stage, options in stages.items():
         folder = run.absolute() / stage
         if not (folder / "provenance.json").exists():
             start = time.monotonic()
@@ -53,28 +60,30 @@ def train(run: Path) -> None:
             subprocess.run([*command, f"--output_dir={folder}", *flags, *continuation], check=True)
             minutes = round((time.monotonic() - start) / 60)
             write_json(folder / "provenance.json", {"options": options, "device": hardware, "minutes": minutes})
-        loader = {"_target_": "custom_nets.io.checkpoint.load_model", "checkpoint": str(folder / WEIGHTS)}
+        loader = {"_target_": "custom_nets.io.checkpoint.load_model", "checkpoint": str(folder / WEIGHTS), "job": job}
         continuation = [f"--start={loader}", "--network_def=$@start.network"]
 
 
-def install(run: Path) -> None:
+def install(job: str, run: Path) -> None:
     """Replaces the bundle's weights, and their provenance in its metadata."""
-    weights = (run / list(STAGES)[-1] / WEIGHTS).read_bytes()
+    bundle, stages = JOBS[job]
+    weights = (run / list(stages)[-1] / WEIGHTS).read_bytes()
     provenance = {
-        "script": "scripts/train_karst_weights.py",
-        "data": "simulated cores only (custom_nets.simulation)",
-        "stages": {stage: json.loads((run / stage / "provenance.json").read_bytes()) for stage in STAGES},
+        "script": f"scripts/train_weights.py {job}",
+        "data": f"simulated {job}s only (custom_nets.simulation)",
+        "stages": {stage: json.loads((run / stage / "provenance.json").read_bytes()) for stage in stages},
         "sha256": hashlib.sha256(weights).hexdigest(),
     }
-    with atomic_write(KARST_BUNDLE / "models" / "model.pt") as file:
+    with atomic_write(bundle / "models" / "model.pt") as file:
         file.write(weights)
-    metadata = KARST_BUNDLE / "configs" / "metadata.json"
+    metadata = bundle / "configs" / "metadata.json"
     write_json(metadata, json.loads(metadata.read_bytes()) | {"weights": provenance})
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("job", choices=JOBS)
     parser.add_argument("run", type=Path, help="the folder of the training run")
     parser.add_argument("--install", action="store_true")
     arguments = parser.parse_args()
-    (install if arguments.install else train)(arguments.run)
+    (install if arguments.install else train)(arguments.job, arguments.run)
