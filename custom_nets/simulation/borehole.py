@@ -70,7 +70,6 @@ def simulate_log(
     wall = Wall(rows, columns, float(circumference_rows) / columns)
     formation = draw_formation(wall, rng)
     zoom = rng.uniform(1.4, 2.4) if columns >= 250 and rng.random() < 0.15 else 1.0
-    traces = draw_traces(wall, rng, rng.random() < 0.85 if fractured is None else fractured, zoom)
     marks, marks_hue = tool.tool_marks(wall, rng)
 
     noise = log_uniform(rng, 0.005, 0.16)
@@ -78,10 +77,12 @@ def simulate_log(
     plain = rng.random() < 0.04  # Featureless rock, as in a test block or a drawing.
     if plain:
         tone, noise = wall.zeros(), noise * (rng.random() < 0.6)
-    traces_tone = traces.contrast * _clutter(tone, noise)
+    traces = draw_traces(
+        wall, rng, rng.random() < 0.85 if fractured is None else fractured, _clutter(tone, noise), zoom
+    )
     # An open fracture or a hollow hides the rock behind it.
-    tone *= 1 - np.clip(np.maximum(np.abs(traces_tone), formation.hollow), 0, 0.7)
-    tone += 2.2 * np.tanh(traces_tone / np.where(traces_tone < 0, np.float32(2.2), np.float32(3)))
+    tone *= 1 - np.clip(np.maximum(np.abs(traces.contrast), formation.hollow), 0, rng.uniform(0, 0.9))
+    tone += traces.contrast
     tone -= formation.hollow * (log_uniform(rng, 0.5, 3) + 0.2 * wall.field(rng, 3, 4))
     tone += 0 if plain else tool.lighting(wall, rng)
     gaps = np.zeros(wall.shape, bool)
@@ -101,7 +102,8 @@ def simulate_log(
     )
     tone += noise * grain
     if look == "optical":
-        image = _photograph(wall, tone, (formation.hue + marks_hue + 0.6 * traces.stain)[shown], rng)
+        shadows = np.tanh(traces.contrast) * rng.normal(0, 0.15)  # They have a tint of their own.
+        image = _photograph(wall, tone, (formation.hue + marks_hue + 0.6 * traces.stain + shadows)[shown], rng)
     else:
         image = _measurement(tone, look, rng)
     image, printed = _export(wall, image, gaps, rng)
@@ -126,7 +128,7 @@ def _photograph(wall: Wall, tone: Field, hue: Field, rng: Generator) -> NDArray[
     light = np.stack(
         [np.exp(tone + rust * hue + (base + exposure)) for rust, base in zip(_RUST, colour, strict=True)], 2
     )
-    light = np.minimum(light, 255)
+    light = np.minimum(light + rng.uniform(0, 35) * (rng.random() < 0.5), 255)  # Murky water lifts the blacks.
     return (light.mean(2) if rng.random() < 0.2 else light).astype(np.uint8)
 
 

@@ -37,7 +37,7 @@ class Traces:
     """Layers to paint the wall with, each of its shape.
 
     Attributes:
-        contrast: signed, in units of the wall's clutter; negative is dark.
+        contrast: the tone that the traces add; negative is dark.
         stain: how rusty the wall is.
     """
 
@@ -52,6 +52,7 @@ class _Style:
     """What the fractures of one well have in common."""
 
     width: float
+    clutter: float
     contrast: float
     roughness: float
     beading: float
@@ -59,22 +60,29 @@ class _Style:
     stained_share: float
     wide_share: float
     rim: float
+    blackest: float
+
+    def tone(self, strength: Field) -> Field:
+        """No fracture is darker than the tool's own black."""
+        return self.blackest * np.tanh(strength / self.blackest)
 
 
-def draw_traces(wall: Wall, rng: Generator, fractured: bool, zoom: float = 1.0) -> Traces:
-    """`zoom` widens the traces, for a picture with more pixels than detail."""
+def draw_traces(wall: Wall, rng: Generator, fractured: bool, clutter: float, zoom: float) -> Traces:
+    """Traces stand out from the tone `clutter`. `zoom` widens them, for a picture with more pixels than detail."""
     traces = Traces(wall.zeros(), wall.zeros(), np.zeros(wall.shape, bool))
     if not fractured:
         return traces
     style = _Style(
         width=log_uniform(rng, 1.2, 4.5) * max(zoom, (wall.columns / 400) ** 0.7),
-        contrast=log_uniform(rng, 4, 13),
+        clutter=clutter,
+        contrast=log_uniform(rng, 4, 13) * clutter,
         roughness=rng.uniform(0.2, 1) * (rng.random() < 0.85),
         beading=rng.uniform(0.2, 0.55) * (rng.random() < 0.3),
         bright_share=rng.choice((0, 0.25, 1), p=(0.68, 0.25, 0.07)),
         stained_share=rng.choice((0, 0.6), p=(0.7, 0.3)),
-        wide_share=rng.choice((0.02, 0.25), p=(0.6, 0.4)),
+        wide_share=rng.choice((0.05, 0.33)),
         rim=rng.uniform(-0.3, 0.3) * (rng.random() < 0.35),
+        blackest=max(log_uniform(rng, 0.7, 2.5), 6 * clutter),
     )
     sets = [(_dip(rng), rng.uniform(0, 2 * math.pi)) for _ in range(rng.integers(1, 4))]
     scatter = log_uniform(rng, 0.3, 2)
@@ -132,9 +140,8 @@ def _draw_plane(
 
     width = style.width * math.exp(rng.normal(0, 0.35)) * np.exp(0.35 * rough * wall.around(rng, columns / 8))
     wide = rng.random() < style.wide_share
-    if wide:  # Open all round, or broken out over a part of the wall.
-        swell = np.clip(wall.around(rng, columns / rng.uniform(2.5, 5)) + rng.uniform(-0.2, 1.5), 0, 1.3)
-        width = width + log_uniform(rng, 7, 48) * swell / stretch ** rng.uniform(0.5, 1)
+    if wide:
+        width = width + log_uniform(rng, 7, 55) * _swell(wall, rng, azimuth) / stretch ** rng.uniform(0.3, 1)
     elif rng.random() < 0.4 * rough:  # Chipped edges.
         width = width + rng.uniform(2, 6) * np.clip(wall.around(rng, rng.uniform(8, 30)) - 0.8, 0, 1.3)
     beads = style.beading * wall.around(rng, rng.uniform(3, 10)).clip(-1.8, 1.8)  # Dissolved here, pinched there.
@@ -146,28 +153,30 @@ def _draw_plane(
     drawn &= (centre > -width * stretch) & (centre < wall.rows + width * stretch)
 
     # Only a band of rows around the trace is computed. `across` is the distance from it, normal to it.
-    reach = math.ceil(((width / 2 + 9) * stretch).max())
+    reach = math.ceil(((0.8 * width + 12) * stretch).max())
     rows = np.rint(centre).astype(int) + np.arange(-reach, reach + 1)[:, None]
     across = (rows - centre) / stretch
-    ragged = rough * np.minimum(0.1 * width, 2.2)
-    upper, lower = (width / 2 + ragged * wall.around(rng, rng.uniform(3, 12)) for _ in range(2))
+    ragged = rough * np.minimum(rng.uniform(0.08, 0.16) * width, 5)
+    edges = (0.6 * wall.around(rng, rng.uniform(3, 9)) + wall.around(rng, rng.uniform(10, 35)) for _ in range(2))
+    upper, lower = (width / 2 + ragged * edge.clip(-2, 2) for edge in edges)
     outside = np.maximum(-across - upper, across - lower)
+    if wide:
+        outside += rng.uniform(0, 0.6) * ragged * Wall(*rows.shape).field(rng, *rng.uniform(3, 10, 2))
     cover = np.clip(0.5 - outside, 0, 1)
 
-    strength = max(3, style.contrast * math.exp(rng.normal(0, 0.35))) * (2.4 if wide else 1)
-    strength = strength * np.exp(0.7 * beads + 0.3 * rough * wall.around(rng, columns / rng.uniform(4, 30)))
+    strength = max(3 * style.clutter, style.contrast * math.exp(rng.normal(0, 0.35))) * (
+        rng.uniform(1.2, 2.6) if wide else 1
+    )
+    strength = style.tone(strength * np.exp(0.7 * beads + 0.3 * rough * wall.around(rng, columns / rng.uniform(4, 30))))
     if wide:
-        band = Wall(*cover.shape)
-        cover *= 1 + 0.15 * rough * band.field(rng, 5, 6)
-        if rng.random() < 0.5:  # Light falls on one face of an open fracture.
-            lit = np.clip(0.5 + rng.choice((-1, 1)) * across / width, 0, 1)
-            cover *= 1 - rng.uniform(0.4, 0.85) * lit * np.clip(width / 10 - 0.4, 0, 1)
+        depth = (across + upper) / np.maximum(upper + lower, 1)
+        cover += np.clip(width / 8 - 0.5, 0, 1) * (_opening(rng, cover, depth, rough) - cover)
     elif rng.random() < 0.25:  # A soft profile, as wide at half its depth.
         cover = np.exp2(-((2 * across / np.maximum(width, 1.3)) ** 2))
     halo = np.exp(-np.maximum(outside, 0) / rng.uniform(1, 3))
     sign = 1 if rng.random() < style.bright_share * (0.4 if wide else 1) else -1
-    paint = sign * strength * (cover + style.rim * halo * (1 - cover) * np.sign(across))
-    stain = rng.uniform(0.4, 1) * halo * (rng.random() < style.stained_share)
+    paint = sign * strength * (cover + style.rim * halo * (outside > 0) * np.sign(across) * (not wide))
+    stain = rng.uniform(0.4, 1) * halo * (rng.random() < style.stained_share * (0.4 if wide else 1))
 
     inside = drawn & (rows >= 0) & (rows < wall.rows)
     place = rows[inside], np.nonzero(inside)[1]
@@ -176,6 +185,30 @@ def _draw_plane(
     seen = drawn & (centre >= 0) & (centre < wall.rows)
     traces.planes.append(Plane(float(row), float(amplitude), math.degrees(azimuth), float(seen.mean())))
     return np.column_stack([np.flatnonzero(seen), centre[seen]])
+
+
+def _swell(wall: Wall, rng: Generator, azimuth: float) -> Field:
+    """Where a wide fracture is open: anywhere, or about its crest or trough, whose thin lip of rock breaks off."""
+    uneven = wall.around(rng, wall.columns / rng.uniform(2.5, 8))
+    if rng.random() < 0.5:
+        return np.clip(uneven + rng.uniform(-0.2, 1.5), 0, 1.3)
+    inside = rng.uniform(0.7, 1.7) - np.abs(wall.turn(azimuth + rng.choice((0, math.pi)) + rng.normal(0, 0.3)))
+    return np.clip(inside / rng.uniform(0.15, 0.9), 0, 1) * np.exp(0.3 * uneven)
+
+
+def _opening(rng: Generator, cover: Field, depth: Field, rough: float) -> Field:
+    """The share of its contrast that a wide fracture has, at a `depth` from 0 on its upper edge to 1 on its lower."""
+    band, kind = Wall(*depth.shape), rng.random()
+    if kind < 0.6:  # Light falls on one face, which fades into the wall without an edge.
+        depth = depth if rng.random() < 0.5 else 1 - depth
+        fade = np.clip((rng.uniform(1.05, 1.25) - depth) / rng.uniform(0.5, 1.2), 0, 1) ** rng.uniform(0.9, 1.6)
+        cover = np.where(depth < 0.5, cover, 1) * fade
+    elif kind < 0.72:  # The tool blurs both edges.
+        cover = np.clip(0.4 + (0.5 - np.abs(depth - 0.5)) / rng.uniform(0.1, 0.5), 0, 1)
+    share = cover * np.exp(rough * (0.12 * band.field(rng, 4, 5) + rng.uniform(0, 0.3) * band.field(rng, 25, 40)))
+    if rng.random() < 0.4:  # Rubble.
+        share *= 1 - 0.7 * np.clip(2 * band.field(rng, *rng.uniform(3, 12, 2)) - rng.uniform(0.8, 2.5), 0, 1)
+    return share
 
 
 def _paint(traces: Traces, place: tuple[NDArray[np.intp], ...], contrast: Field, label: NDArray[np.bool_]) -> None:
@@ -211,5 +244,7 @@ def _draw_cracks(wall: Wall, rng: Generator, traces: Traces, style: _Style, crac
     lines = [(points, max(1, style.width * rng.uniform(0.5, 1.1))) for points in cracks]
     label = wall.strokes((points, max(width, MIN_LABEL_PX)) for points, width in lines)
     place = np.nonzero(label)
-    strength = (1 if style.bright_share == 1 else -1) * style.contrast * np.exp(0.2 * wall.field(rng, 30, 30)[place])
+    strength = (1 if style.bright_share == 1 else -1) * style.tone(
+        style.contrast * np.exp(0.2 * wall.field(rng, 30, 30)[place])
+    )
     _paint(traces, place, strength * wall.strokes(lines)[place], label[place] > 0.5)
