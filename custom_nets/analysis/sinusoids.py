@@ -13,9 +13,13 @@ from custom_nets.analysis.sinusoid_fit import Match, candidates, match, refit
 from custom_nets.analysis.trace_runs import Floats, Runs, find_runs
 
 _ROUNDS = 2
-_MIN_SHARE = 0.26  # Of the visible wall, in weight that no better sinusoid has taken.
-_MIN_COLUMNS = 0.15  # The same, of the whole circumference.
+_MIN_SHARE = 0.17  # Of the visible wall, in weight that no better sinusoid has taken and chance does not give.
+_MIN_COLUMNS = 0.15  # In such weight, of the whole circumference.
 _MIN_ARC = 0.3
+_SHARED = 0.1  # What a better sinusoid's run counts for in a fit, where two traces merge.
+_WANDER = 2.5
+_FOLLOW = 1
+_SETTLED_ROWS, _MAX_REFITS = 0.05, 25
 
 
 @dataclass(frozen=True)
@@ -62,25 +66,36 @@ class _Chooser:
 
     def choose(self, curves: Floats, scores: Floats) -> None:
         least = _MIN_COLUMNS * self.columns
-        queue = [(-score, i) for i, score in enumerate(scores.tolist()) if score >= least]
+        queue = [(-score, i, -1) for i, score in enumerate(scores.tolist()) if score >= least]
         heapq.heapify(queue)
         while queue:
-            promised, i = heapq.heappop(queue)
+            promised, i, settled = heapq.heappop(queue)
             found = match(self.runs, curves[i])
-            weight = self._own_weight(found)
-            if (score := weight.sum()) < least:
+            weight = self._weight(found) * self.free[found.run]
+            if weight.sum() < least:
                 continue
-            if score < -0.95 * promised:  # It has lost runs, and may fit the rest better.
-                curves[i] = refit(self.runs, curves[i], found, weight)
-                heapq.heappush(queue, (-score, i))
+            if settled < 0 or weight.sum() < -0.999 * promised:  # It is new, or has lost runs to a better curve.
+                curves[i], found = self._settle(curves[i], found)
+                heapq.heappush(queue, (-(self._weight(found) * self.free[found.run]).sum(), i, 1))
             elif self._is_plane(found, weight):
-                self._take(curves[i], found, weight)
+                self.chosen.append(self._describe(curves[i], found))
+                self._claim(found)
 
-    def _own_weight(self, found: Match) -> Floats:
-        """The weight on free runs, less where the curve leaves a chain that goes on without it."""
+    def _settle(self, curve: Floats, found: Match) -> tuple[Floats, Match]:
+        """Refits until the curve rests, so that it hardly matters where it started."""
+        for _ in range(_MAX_REFITS):
+            weight = self._weight(found) * np.where(self.free[found.run], 1, _SHARED)
+            before, curve = curve, refit(self.runs, curve, found, weight)
+            found = match(self.runs, curve)
+            if np.abs(curve - before).max() < _SETTLED_ROWS:
+                break
+        return curve, found
+
+    def _weight(self, found: Match) -> Floats:
+        """The match's weight, less where the curve leaves a chain that goes on without it."""
         chains, member = np.unique(self.runs.chain[found.run], return_inverse=True)
         followed = np.bincount(member, found.touches) / np.minimum(self.chain_lengths[chains], self.columns)
-        return found.weight * self.free[found.run] * np.minimum(1, 1.3 * followed)[member]
+        return found.weight * np.minimum(1, _FOLLOW * followed)[member]
 
     def _visible(self, found: Match) -> NDArray[np.bool_]:
         rows = np.rint(found.rows).astype(int)
@@ -92,22 +107,17 @@ class _Chooser:
     def _is_plane(self, found: Match, weight: Floats) -> bool:
         on = np.flatnonzero(weight > 0.2)
         arc = 1 - np.diff(on, append=on[:1] + self.columns).max(initial=1) / self.columns
-        return bool(weight.sum() >= _MIN_SHARE * self._visible(found).sum() and arc >= _MIN_ARC)
+        wander = np.nan_to_num(found.turn[on], nan=0.3).sum() / max(1, len(on))
+        return bool(arc >= _MIN_ARC and weight.sum() / self._visible(found).sum() >= _MIN_SHARE + _WANDER * wander)
 
-    def _take(self, curve: Floats, found: Match, weight: Floats) -> None:
-        for _ in range(3):
-            curve = refit(self.runs, curve, found, weight)
-            found = match(self.runs, curve)
-            weight = self._own_weight(found)
-        self.chosen.append(self._describe(curve, found))
+    def _claim(self, found: Match) -> None:
         claimed = found.run[found.weight > 0.05]
         self.free[claimed] = False
         # A chain that mostly follows the curve is its trace, also where it strays.
         chains, counts = np.unique(self.runs.chain[claimed], return_counts=True)
         for chain in chains[counts > 0.6 * self.chain_lengths[chains]]:
-            self.free[self.by_chain[self.chain_ends[chain] - self.chain_lengths[chain] : self.chain_ends[chain]]] = (
-                False
-            )
+            end = self.chain_ends[chain]
+            self.free[self.by_chain[end - self.chain_lengths[chain] : end]] = False
 
     def _describe(self, curve: Floats, found: Match) -> Sinusoid:
         on, visible = found.weight >= found.weight.max() / 4, self._visible(found).sum()
