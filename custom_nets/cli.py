@@ -168,6 +168,7 @@ def evaluate(
     ignore_label: str | None = None,
     voxel_size: str | None = None,
     connectivity: int = 26,
+    classes: str | None = None,
 ) -> None:
     """Scores a mask against a label, as JSON on standard output.
 
@@ -177,13 +178,16 @@ def evaluate(
         ignore_label: the label's value for voxels that are not labelled.
         voxel_size: in mm, one number or x,y,z, in place of the files'.
         connectivity: 26 or 6.
+        classes: the labels of a Labelme file that are fractures, with commas between.
     """
     from custom_nets.io.labels import ignored_value, read_mask_pair
     from custom_nets.metrics import score_masks
 
     spacing_mm, neighbours = as_spacing(voxel_size), as_count("connectivity", connectivity)
     paths = as_path("prediction", prediction), as_path("label", label)
-    predicted, true, own_spacing_mm = read_mask_pair(*paths, ignored_value(ignore_label))
+    predicted, true, own_spacing_mm = read_mask_pair(
+        *paths, ignored_value(ignore_label), None if classes is None else str(classes).split(",")
+    )
     spacing_mm = spacing_mm[: true.ndim] if spacing_mm else own_spacing_mm
     print(json.dumps(score_masks(predicted, true, spacing_mm, neighbours), indent=2))
 

@@ -68,7 +68,7 @@ def segmentation(device: str) -> None:
     def stock(part: np.ndarray) -> object:
         with torch.autocast("cuda", enabled=device != "cpu"):
             logits = windows(torch.from_numpy(part[..., 0] / np.float32(255))[None, None].to(device), peer)
-        return (logits > 0).cpu()  # type: ignore[operator]
+        return (torch.as_tensor(logits) > 0).cpu()
 
     def rate(segment: Callable[[np.ndarray], object], rows: int) -> float:
         segment(pixels[:256])

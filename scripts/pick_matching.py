@@ -44,7 +44,7 @@ def count_kept(whole: Sequence[Any], moved: Sequence[Any], rows: slice, roll_deg
     ).reshape(len(whole), len(moved))
     kept = [
         twin
-        for picks, top, found in ((whole, rows.start, twins.any(axis=1)), (moved, 0, twins.any(axis=0)))
+        for picks, top, found in ((whole, rows.start, twins.sum(axis=1) > 0), (moved, 0, twins.sum(axis=0) > 0))
         for pick, twin in zip(picks, found, strict=True)
         if pick.amplitude_px <= pick.row - top <= rows.stop - rows.start - pick.amplitude_px
     ]

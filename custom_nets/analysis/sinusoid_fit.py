@@ -22,8 +22,7 @@ _GROWTH = np.radians([15, 40, 75, 180, 180])  # How far beyond its pair each rou
 _BATCH_POINTS = 2**17
 _ROUGHNESS = 0.1  # How far a real trace strays from its sinusoid, as a share of the amplitude.
 _ROUGH_AMPLITUDE = 150  # Rows; a taller trace strays no further.
-_RAGGED = 0.1
-_THICK = 0.3
+_RAGGED = 0.1  # The edges of a wide trace are ragged, so its turns count for less, by this share a pixel.
 _SLOPE_TOLERANCE = math.radians(35)
 
 
@@ -34,6 +33,7 @@ class Match:
     Attributes:
         rows: the curve's.
         run: the nearest.
+        tolerance: the distance in rows at which a run has no weight left.
         weight: from 1, for a run that is centred on the curve and follows it, to 0.
         turn: the sine of the angle between the curve and the run's chain; NaN if that has no direction.
         touches: whether the curve passes through the run, or near it.
@@ -41,6 +41,7 @@ class Match:
 
     rows: Floats
     run: Indices
+    tolerance: Floats
     weight: Floats
     turn: Floats
     touches: NDArray[np.bool_]
@@ -61,14 +62,13 @@ def match(runs: Runs, curves: Floats) -> Match:
     stretch = np.sqrt(1 + slope * slope)
     run = runs.nearest(rows)
     height, miss, own_slope = runs.height[run], np.abs(runs.centre[run] - rows), runs.slope[run]
-    miss[runs.column[run] != np.arange(columns)] = np.inf
+    miss[(runs.column[run] != np.arange(columns)) | (height == runs.shape[0])] = np.inf
     amplitude = np.minimum(np.hypot(curves[..., 1:2], curves[..., 2:]), _ROUGH_AMPLITUDE)
-    tolerance = 2 + 1.5 * stretch + _ROUGHNESS * amplitude + _THICK * height
-    # The edges of a wide trace are ragged, so its centres tell little of its direction.
+    tolerance = 2 + 1.5 * stretch + _ROUGHNESS * amplitude + 0.3 * height
     turn = np.abs(own_slope - slope) / (stretch * np.sqrt(1 + own_slope**2) * (1 + _RAGGED * height / stretch))
     along = np.nan_to_num(1 - np.square(turn / math.sin(_SLOPE_TOLERANCE)).clip(max=1), nan=0.5)
     weight = np.square(1 - np.square(miss / tolerance).clip(max=1)) * along
-    return Match(rows, run, weight, turn, (weight > 0.1) | (miss < height / 2 + stretch))
+    return Match(rows, run, tolerance, weight, turn, (weight > 0.1) | (miss < height / 2 + stretch))
 
 
 def refit(runs: Runs, curves: Floats, found: Match, weight: Floats) -> Floats:

@@ -9,16 +9,16 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from custom_nets.analysis.sinusoid_fit import Match, candidates, match, refit
+from custom_nets.analysis.sinusoid_fit import Match, basis, candidates, match, refit
 from custom_nets.analysis.trace_runs import Floats, Runs, find_runs
 
 _ROUNDS = 2
-_MIN_SHARE = 0.17  # Of the visible wall, in weight that no better sinusoid has taken and chance does not give.
-_MIN_COLUMNS = 0.15  # In such weight, of the whole circumference.
-_MIN_ARC = 0.3
+_MIN_COLUMNS = 0.2  # The weight that a plane needs on runs that no better one has taken, as a share of the columns.
+# As a share of the visible wall it needs more, the more its runs turn away from it or decoys beside it find as well.
+_MIN_SHARE, _PER_TURN, _PER_CHANCE = 0.17, 2.5, 1.0
+_DECOYS = np.array([-4, -2.7, -1.7, 1.7, 2.7, 4])  # In tolerances along depth.
+_MAX_RESULTANT = 0.85  # Of the supporting runs' azimuths; that of an unbroken arc of 30 % of the circumference.
 _SHARED = 0.1  # What a better sinusoid's run counts for in a fit, where two traces merge.
-_WANDER = 2.5
-_FOLLOW = 1
 _SETTLED_ROWS, _MAX_REFITS = 0.05, 25
 
 
@@ -27,8 +27,8 @@ class Sinusoid:
     """The trace ``row + amplitude_px · cos(θ − apparent_azimuth_deg)``, with θ from the image's left edge.
 
     Attributes:
-        height_px: the trace's median extent along depth.
-        aperture_px: its median width, normal to it.
+        height_px: the trace's typical extent along depth.
+        aperture_px: its typical width, normal to it.
         coverage: the share of the visible wall, without nulls, on which the mask shows it.
         confidence: from 0 to 1, how much of the circumference bears it out, and how closely. It is no probability.
     """
@@ -66,7 +66,7 @@ class _Chooser:
 
     def choose(self, curves: Floats, scores: Floats) -> None:
         least = _MIN_COLUMNS * self.columns
-        queue = [(-score, i, -1) for i, score in enumerate(scores.tolist()) if score >= least]
+        queue = [(-score, i, False) for i, score in enumerate(scores.tolist()) if score >= least]
         heapq.heapify(queue)
         while queue:
             promised, i, settled = heapq.heappop(queue)
@@ -74,10 +74,10 @@ class _Chooser:
             weight = self._weight(found) * self.free[found.run]
             if weight.sum() < least:
                 continue
-            if settled < 0 or weight.sum() < -0.999 * promised:  # It is new, or has lost runs to a better curve.
+            if not settled or weight.sum() < -0.999 * promised:  # It is new, or has lost runs to a better curve.
                 curves[i], found = self._settle(curves[i], found)
-                heapq.heappush(queue, (-(self._weight(found) * self.free[found.run]).sum(), i, 1))
-            elif self._is_plane(found, weight):
+                heapq.heappush(queue, (-(self._weight(found) * self.free[found.run]).sum(), i, True))
+            elif self._is_plane(curves[i], found, weight):
                 self.chosen.append(self._describe(curves[i], found))
                 self._claim(found)
 
@@ -95,7 +95,7 @@ class _Chooser:
         """The match's weight, less where the curve leaves a chain that goes on without it."""
         chains, member = np.unique(self.runs.chain[found.run], return_inverse=True)
         followed = np.bincount(member, found.touches) / np.minimum(self.chain_lengths[chains], self.columns)
-        return found.weight * np.minimum(1, _FOLLOW * followed)[member]
+        return found.weight * np.minimum(1, followed)[member]
 
     def _visible(self, found: Match) -> NDArray[np.bool_]:
         rows = np.rint(found.rows).astype(int)
@@ -104,11 +104,15 @@ class _Chooser:
             visible[visible] = ~self.nulls[rows[visible], np.flatnonzero(visible)]
         return visible | found.touches
 
-    def _is_plane(self, found: Match, weight: Floats) -> bool:
-        on = np.flatnonzero(weight > 0.2)
-        arc = 1 - np.diff(on, append=on[:1] + self.columns).max(initial=1) / self.columns
-        wander = np.nan_to_num(found.turn[on], nan=0.3).sum() / max(1, len(on))
-        return bool(arc >= _MIN_ARC and weight.sum() / self._visible(found).sum() >= _MIN_SHARE + _WANDER * wander)
+    def _is_plane(self, curve: Floats, found: Match, weight: Floats) -> bool:
+        total, *resultant = basis(self.columns) @ weight
+        on = weight > 0.2
+        if math.hypot(*resultant) > _MAX_RESULTANT * total or not on.any():
+            return False
+        decoys = match(self.runs, curve + np.outer(_DECOYS * np.median(found.tolerance[on]), (1, 0, 0)))
+        chance = np.median((decoys.weight * self.free[decoys.run]).sum(axis=1))
+        needed = _MIN_SHARE + _PER_TURN * np.nan_to_num(found.turn[on], nan=0.3).mean()
+        return bool(total - _PER_CHANCE * chance >= needed * self._visible(found).sum())
 
     def _claim(self, found: Match) -> None:
         claimed = found.run[found.weight > 0.05]
@@ -126,8 +130,13 @@ class _Chooser:
             row=float(curve[0]),
             amplitude_px=math.hypot(*curve[1:]),
             apparent_azimuth_deg=math.degrees(math.atan2(curve[2], curve[1])) % 360,
-            height_px=float(np.median(heights)),
-            aperture_px=float(np.median(heights / np.hypot(1, np.gradient(found.rows)[on]))),
+            height_px=_midmean(heights),
+            aperture_px=_midmean(heights / np.hypot(1, np.gradient(found.rows)[on])),
             coverage=float(found.touches.sum() / visible),
             confidence=float(found.weight.sum() / math.sqrt(visible * self.columns)),
         )
+
+
+def _midmean(values: Floats) -> float:
+    """The mean without the outer fifths: crossings do not move it, and unlike a median it resolves part of a pixel."""
+    return float(np.sort(values)[len(values) // 5 : len(values) - len(values) // 5].mean())

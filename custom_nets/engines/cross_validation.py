@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 from monai.bundle import ConfigParser
 
-from custom_nets.engines.handlers import BEST, claim_folder
+from custom_nets.engines.handlers import BEST, LAST, RECORD, claim_folder
 from custom_nets.engines.workflow import build, run_checked
 from custom_nets.io.atomic import atomic_write, write_csv
 from custom_nets.options import as_flag, as_path
 
 logger = logging.getLogger(__name__)
 
+_TABLE = "cross_validation.csv"
 _SCORES = ("precision", "recall", "dice", "iou", "mean_iou")
 
 
@@ -29,10 +30,13 @@ def run_folds(trainer_id: str, validator_id: str) -> None:
 
 def _train(parser: ConfigParser, trainer_id: str, validator_id: str) -> None:
     splits = build(parser, "splits")
-    if len(splits) == 1:
-        build(parser, trainer_id).run()
-        return
     root = as_path("output_dir", parser.get_parsed_content("output_dir"))
+    if len(splits) == 1:
+        replacing = (root / BEST).exists()
+        build(parser, trainer_id).run()
+        if replacing:
+            (root / _TABLE).unlink(missing_ok=True)
+        return
     folders = [root / f"fold_{number}" for number in range(1, len(splits) + 1)]
     for folder in (root, *folders):
         claim_folder(folder, as_flag("overwrite", parser.get_parsed_content("overwrite")))
@@ -51,10 +55,13 @@ def _train(parser: ConfigParser, trainer_id: str, validator_id: str) -> None:
     scored = np.ma.masked_invalid([[row[name] for name in _SCORES] for row in rows])  # Precision may be undefined.
     for title, values in (("mean", scored.mean(axis=0)), ("sd", scored.std(axis=0, ddof=1))):
         rows.append({"fold": title} | dict(zip(_SCORES, values.filled(np.nan), strict=True)))
-    write_csv(root / "cross_validation.csv", list(rows[0]), rows)
+    write_csv(root / _TABLE, list(rows[0]), rows)
+    if (root / BEST).exists():  # What describes the model that is replaced goes with it.
+        for name in (LAST, RECORD):
+            (root / name).unlink(missing_ok=True)
     with atomic_write(root / BEST) as file:
         file.write((folders[best.index(max(best))] / BEST).read_bytes())
     logger.info("fold %s", "".join(f"{name:>10}" for name in _SCORES))
     for row in rows:
         logger.info("%4s %s", row["fold"], "".join(f"{row[name]:10.4f}" for name in _SCORES))
-    logger.info("Wrote %s, and %s from fold %d.", root / "cross_validation.csv", root / BEST, best.index(max(best)) + 1)
+    logger.info("Wrote %s, and %s from fold %d.", root / _TABLE, root / BEST, best.index(max(best)) + 1)

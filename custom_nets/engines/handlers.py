@@ -19,7 +19,7 @@ from custom_nets.options import as_count, as_flag, as_path
 
 logger = logging.getLogger(__name__)
 
-BEST, LAST = "model.pt", "model_last.pt"
+BEST, LAST, RECORD = "model.pt", "model_last.pt", "training.json"
 
 
 def claim_folder(folder: Path, overwrite: bool) -> None:
@@ -92,7 +92,7 @@ class KeepModels:
         if epoch in self.scores:
             if epoch == self._best_epoch():
                 save_model(self.best, model)
-            write_json(self.folder / "training.json", {"split": self.split.names, "validation_by_epoch": self.scores})
+            write_json(self.folder / RECORD, {"split": self.split.names, "validation_by_epoch": self.scores})
 
     def _best_epoch(self) -> int:
         return max(self.scores, key=lambda epoch: (self.scores[epoch], epoch))

@@ -56,10 +56,8 @@ def _classes(dataset_dir: object, present: set[str], classes: object) -> set[str
     if classes is not None:
         wanted = set(map(class_name, classes if isinstance(classes, list | tuple) else str(classes).split(",")))
     if not wanted <= present or (classes is None and len(present) > 1):
-        raise LithosegError(
-            f"{dataset_dir}: its Labelme classes are {', '.join(sorted(present)) or 'none'}; "
-            "name those of them that are fractures with --classes."
-        )
+        found = (", ".join(sorted(present)) or "none") + "".join(f", not {name}" for name in sorted(wanted - present))
+        raise LithosegError(f"{dataset_dir}: its Labelme classes are {found}; name the fractures with --classes.")
     return wanted
 
 
@@ -127,6 +125,8 @@ def _check(item: Item, load: LoadLogd) -> _Checked:
     label = loaded["label"]
     if not (labelled := (label != UNLABELLED).any(axis=1)).any():
         raise LithosegError(f"{item['label']}: no pixel is labelled; label some, or check --ignore_label.")
+    if np.count_nonzero(label == 1) > 0.7 * label.size:
+        logger.warning("%s: most of it is fracture; if it is black on white, invert it.", item["label"])
     return _Checked(item, label.shape, labelled, (label == 1).any(axis=1), hashlib.sha256(loaded["image"]).digest())
 
 
@@ -156,8 +156,8 @@ def _well(name: str, pattern: object) -> str:
 
 
 def _along_depth(log: _Checked) -> tuple[list[_Checked], list[_Checked]]:
-    """The last quarter of a single log's labelled rows validates, a gap away from those that train."""
-    labelled = np.flatnonzero(log.labelled)
+    """A single log's rows from the last quarter of its fractures on validate, a gap away from those that train."""
+    labelled = np.flatnonzero(log.fractured if log.fractured.any() else log.labelled)
     first = int(labelled[len(labelled) * 3 // 4])
     stop = max(1, first - min(_GAP_ROWS, len(labelled) // 8))
     logger.info("With one image, validation uses its last rows, and so says little about other wells.")

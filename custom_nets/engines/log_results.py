@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 from monai.transforms import Transform
 
-from custom_nets import __version__
 from custom_nets.analysis.dips import Hole, dip_table
 from custom_nets.analysis.sinusoids import find_sinusoids
 from custom_nets.conventions import REFERENCES, LithosegError
@@ -21,8 +20,11 @@ from custom_nets.io.datasets import MASK_SUFFIX
 from custom_nets.io.logs import ImageLog, Survey, is_our_picture, read_survey, write_picture
 from custom_nets.options import as_choice, as_flag, as_number, as_path, as_within
 from custom_nets.report.log_preview import write_log_preview
+from custom_nets.report.log_summary import summarise
 
 logger = logging.getLogger(__name__)
+
+_MAX_STEP_M = 0.5
 
 
 def make_hole(
@@ -47,7 +49,7 @@ def make_hole(
     return Hole(
         None if diameter_mm is None else as_within("diameter_mm", diameter_mm, 20, 10_000),
         None if top_m is None else as_number("top_m", top_m),
-        None if step_m is None else as_within("step_m", step_m, 1e-5, 0.5),
+        None if step_m is None else as_within("step_m", step_m, 1e-5, _MAX_STEP_M),
         stations,
         as_choice("reference", reference, REFERENCES),
     )
@@ -65,9 +67,9 @@ class PickDipsd(Transform):
 
     def __call__(self, data: dict[str, Any]) -> dict[str, Any]:
         log: ImageLog = data["log"]
-        hole = replace(
-            self.hole, **{name: getattr(log, name) for name in ("top_m", "step_m") if getattr(self.hole, name) is None}
-        )
+        # A file with a coarser step counts its depths in some unit that it does not name.
+        names = ("top_m", "step_m") if log.step_m and log.step_m <= _MAX_STEP_M else ()
+        hole = replace(self.hole, **{name: getattr(log, name) for name in names if getattr(self.hole, name) is None})
         sinusoids = find_sinusoids(data["pred"], data["image"].nulls)
         picks = dip_table(sinusoids, hole, len(log.pixels))
         if log.file_rows is not None:  # A row is the mask's, which has one for each of the file's.
@@ -91,11 +93,12 @@ class SaveLogd(Transform):
 
     def __call__(self, data: dict[str, Any]) -> dict[str, Any]:
         name, log, mask, picks = data["name"], data["log"], data["pred"], data["picks"]
+        preview = self.preview or is_our_picture(self.output_dir / f"{name}_preview.png")  # An old one would mislead.
         ours: dict[str, Callable[[Path], bool]] = {
             f"{MASK_SUFFIX}.png": is_our_picture,
             "_picks.csv": _begins_with(b"row,amplitude_px,apparent_azimuth_deg,"),
             "_summary.json": _begins_with(b'{\n  "lithoseg"'),
-        } | ({"_preview.png": is_our_picture} if self.preview else {})
+        } | ({"_preview.png": is_our_picture} if preview else {})
         paths = [self.output_dir / f"{name}{suffix}" for suffix in ours]
         for path, is_ours in zip(paths, ours.values(), strict=True):
             check_replaceable(path, self.inputs, is_ours)
@@ -103,8 +106,10 @@ class SaveLogd(Transform):
         write_csv(
             paths[1], list(picks), (dict(zip(picks, row, strict=True)) for row in zip(*picks.values(), strict=True))
         )
-        write_json(paths[2], summary := _summary(data))
-        if self.preview:
+        write_json(
+            paths[2], summary := summarise(log, data["image"].nulls, mask, data["hole"], picks, data.get("channel"))
+        )
+        if preview:
             write_log_preview(paths[3], data["image"], mask, data["sinusoids"], data["hole"])
         logger.info(
             "%s: %d picks; fractures cover %.2f %% of the wall. Wrote %s",
@@ -120,44 +125,3 @@ class SaveLogd(Transform):
 
 def _begins_with(start: bytes) -> Callable[[Path], bool]:
     return lambda path: path.is_file() and path.read_bytes().startswith(start)
-
-
-def _summary(data: dict[str, Any]) -> dict[str, Any]:
-    mask, nulls, hole, picks = data["pred"], data["image"].nulls, data["hole"], data["picks"]
-    missing = 0 if nulls is None else int(np.count_nonzero(nulls))
-    return {
-        "lithoseg": __version__,
-        "pick_count": len(picks["row"]),
-        "fracture_share": np.count_nonzero(mask) / max(1, mask.size - missing),
-        "null_share": missing / mask.size,
-        "top_m": hole.top_m,
-        "step_m": hole.step_m,
-        "diameter_mm": hole.diameter_mm,
-        "reference": hole.left_edge(len(mask)),
-        "notes": _notes(hole, picks, len(mask)),
-    }
-
-
-def _notes(hole: Hole, picks: dict[str, np.ndarray], rows: int) -> list[str]:
-    """Which option would give what the table lacks, and what was assumed."""
-
-    def lacking(*names: str) -> str:
-        return " and ".join(f"--{name}" for name in names if getattr(hole, name) is None)
-
-    wishes = [
-        f"{options} would give {result}"
-        for options, result in (
-            (lacking("top_m", "step_m"), "depths"),
-            (lacking("diameter_mm", "step_m"), "dips and apertures in mm"),
-            (lacking("survey") and "--survey, or --inclination_deg 0 for a vertical hole,", "true dips"),
-        )
-        if options
-    ]
-    notes = ["; ".join(wishes) + "."] if wishes else []
-    if "dip_deg" in picks:
-        if hole.reference == "auto":
-            edge = {"north": "north", "high_side": "the high side"}[str(hole.left_edge(rows))]
-            notes.append(f"the image's left edge is taken as {edge}; --reference north or high_side says otherwise.")
-        if unknown := int(np.isnan(picks["dip_deg"]).sum()):
-            notes.append(f"{unknown} picks have no true dip: the survey does not reach them, or the hole points north.")
-    return notes

@@ -48,10 +48,8 @@ def find_scans(places: Iterable[Path], kind: Kind = CORES) -> dict[str, Path]:
     """
     paths: list[Path] = []
     for place in places:
-        scans = _files_in(_subfolder(place, _IMAGE_FOLDERS) or place, kind.name_of) if place.is_dir() else {}
-        # What an earlier run wrote beside its scans is no scan.
-        results = {name + suffix for name in scans for suffix in kind.results}
-        paths += [path for name, path in scans.items() if name not in results] or [place]
+        scans = _inputs_in(_subfolder(place, _IMAGE_FOLDERS) or place, kind) if place.is_dir() else {}
+        paths += scans.values() or [place]
     scans = _by_name(paths, kind.name_of)
     if not scans:
         raise LithosegError(f"No input is given; name a {kind.formats}, or a folder of them.")
@@ -66,7 +64,7 @@ def find_pairs(folder: Path, kind: Kind = CORES) -> dict[str, tuple[Path, Path]]
     if image_folder is None or label_folder is None:
         raise LithosegError(f"{folder}: not a data set; it needs {kind.layout}.")
     labels = _files_in(label_folder, kind.name_of)
-    if not (images := _files_in(image_folder, kind.name_of)):
+    if not (images := _inputs_in(image_folder, kind)):
         raise LithosegError(f"{image_folder}: it holds no {kind.formats}; check the path, or convert the images.")
     # nnU-Net numbers an image's channel in its name.
     return {
@@ -115,6 +113,13 @@ def _entries(folder: Path) -> list[Path]:
 def _subfolder(folder: Path, names: tuple[str, ...]) -> Path | None:
     present = {path.name.lower(): path for path in _entries(folder) if path.is_dir()}
     return next((present[name.lower()] for name in names if name.lower() in present), None)
+
+
+def _inputs_in(folder: Path, kind: Kind) -> dict[str, Path]:
+    """What an earlier run wrote beside its inputs is none."""
+    files = _files_in(folder, kind.name_of)
+    results = {name + suffix for name in files for suffix in kind.results}
+    return {name: path for name, path in files.items() if name not in results}
 
 
 def _files_in(folder: Path, name_of: Callable[[Path], str | None]) -> dict[str, Path]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -72,7 +72,7 @@ def read_mask(path: Path, ignored: float | None = None) -> Volume:
 
 
 def read_mask_pair(
-    prediction: Path, label: Path, ignored: float | None = None
+    prediction: Path, label: Path, ignored: float | None = None, classes: Collection[str] | None = None
 ) -> tuple[NDArray[np.int8], NDArray[np.int8], tuple[float, ...] | None]:
     """A core's or a log's mask and its label, decoded and on one grid, with the voxel size that either gives."""
     if volume_name(prediction):
@@ -81,7 +81,9 @@ def read_mask_pair(
         return predicted.data, true.data, true.spacing_mm or predicted.spacing_mm
     mask = _decode_alone(read_log_label(prediction), None)
     drawn = (
-        read_labelme(label).mask.view(np.int8) if is_labelme(label) else _decode_alone(read_log_label(label), ignored)
+        read_labelme(label, classes=classes).mask.view(np.int8)
+        if is_labelme(label)
+        else _decode_alone(read_log_label(label), ignored)
     )
     check_same_size(label, drawn.shape, prediction, mask.shape)
     return mask, drawn, None

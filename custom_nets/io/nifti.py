@@ -70,7 +70,9 @@ def read_volume(path: Path, true_values: bool = False) -> Volume:
     if not path.is_file():
         raise LithosegError(f"{path}: no such file; check the path.")
     if volume_name(path) is None:
-        raise LithosegError(f"{path}: not a NIfTI file; convert it to .nii or .nii.gz.")
+        raise LithosegError(
+            f"{path}: not a NIfTI file; convert it to .nii or .nii.gz, or for a borehole image use lithoseg log."
+        )
     try:
         image: Any = nib.load(path)
         stored = image.dataobj

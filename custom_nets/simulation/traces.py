@@ -164,10 +164,10 @@ def _draw_plane(
         outside += rng.uniform(0, 0.6) * ragged * Wall(*rows.shape).field(rng, *rng.uniform(3, 10, 2))
     cover = np.clip(0.5 - outside, 0, 1)
 
-    strength = max(3 * style.clutter, style.contrast * math.exp(rng.normal(0, 0.35))) * (
+    usual = max(3 * style.clutter, style.contrast * math.exp(rng.normal(0, 0.35))) * (
         rng.uniform(1.2, 2.6) if wide else 1
     )
-    strength = style.tone(strength * np.exp(0.7 * beads + 0.3 * rough * wall.around(rng, columns / rng.uniform(4, 30))))
+    strength = style.tone(usual * np.exp(0.7 * beads + 0.3 * rough * wall.around(rng, columns / rng.uniform(4, 30))))
     if wide:
         depth = (across + upper) / np.maximum(upper + lower, 1)
         cover += np.clip(width / 8 - 0.5, 0, 1) * (_opening(rng, cover, depth, rough) - cover)

@@ -35,7 +35,7 @@ class LoadLogd(Transform):
 
     def __call__(self, data: dict[str, Any]) -> dict[str, Any]:
         part = slice(*data.get("rows", [None]))
-        labels = {}
+        labels: dict[str, Any] = {}
         if "label" in data and is_labelme(Path(data["label"])):
             annotation = read_labelme(Path(data["label"]), self.stroke_px, data.get("classes"))
             log, labels["label"] = annotation.log, annotation.mask.view(np.int8)[part]
@@ -45,7 +45,12 @@ class LoadLogd(Transform):
                 label = read_log_label(Path(data["label"]))
                 labels["label"] = _on_grid(data["coding"].decode(label), label.path, log)[part]
         nulls = None if log.nulls is None else log.nulls[part]
-        return {"name": log_name(log.path)} | data | labels | {"image": log.pixels[part], "nulls": nulls, "log": log}
+        return (
+            {"name": log_name(log.path), "channel": self.channel}
+            | data
+            | labels
+            | {"image": log.pixels[part], "nulls": nulls, "log": log}
+        )
 
 
 class SimulateLogd(Transform):

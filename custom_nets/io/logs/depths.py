@@ -31,6 +31,8 @@ def on_even_grid(log: ImageLog, depths: Depths) -> ImageLog:
     given = depths.values[known].astype(np.float64)
     if len(given) < 2 or not np.ptp(given):
         raise LithosegError(f"{log.path}: its depths are null or all the same; export it with a depth for each row.")
+    if given.max() <= 0:  # Elevations fall with depth, and sorting them would turn every dip around.
+        raise LithosegError(f"{log.path}: its depths are negative, as elevations are; export it with measured depths.")
     listed = _interpolated(given, known)
     order = np.arange(len(listed))[:: 1 if given[0] <= given[-1] else -1]
     order = order[np.argsort(listed[order], kind="stable")]

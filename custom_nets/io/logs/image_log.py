@@ -45,8 +45,10 @@ class ImageLog:
 def reading(path: Path) -> Iterator[None]:
     """Fails unless `path` is a file with content, and words whatever a decoder raises in the block."""
     try:
+        if path.is_dir():
+            raise LithosegError(f"{path}: it is a folder with no log directly in it; name the logs, or their folder.")
         if not path.is_file():
-            raise LithosegError(f"{path}: {'it is a folder' if path.is_dir() else 'no such file'}; check the path.")
+            raise LithosegError(f"{path}: no such file; check the path.")
         if not path.stat().st_size:
             raise LithosegError(f"{path}: it is empty; copy or export it again.")
         yield

@@ -1,0 +1,76 @@
+"""A log's headline numbers, with what they rest on."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from custom_nets import __version__
+from custom_nets.analysis.dips import Hole
+from custom_nets.io.logs import ImageLog
+
+Mask = NDArray[np.bool_]
+Table = dict[str, NDArray[np.float64]]
+
+
+def summarise(
+    log: ImageLog, nulls: Mask | None, mask: Mask, hole: Hole, picks: Table, channel: str | None
+) -> dict[str, Any]:
+    """The content of ``NAME_summary.json``. `nulls` include painted gaps."""
+    missing = 0 if nulls is None else int(np.count_nonzero(nulls))
+    orientation = hole.orientation(np.array([len(mask) / 2]))
+    middle = (
+        [None, None] if orientation is None or np.isnan(orientation).any() else np.round(orientation, 4)[:, 0].tolist()
+    )
+    return {
+        "lithoseg": __version__,
+        "source": log.path.name,
+        "channel": channel,
+        "pick_count": len(picks["row"]),
+        "fracture_share": np.count_nonzero(mask) / max(1, mask.size - missing),
+        "null_share": missing / mask.size,
+        "top_m": hole.top_m,
+        "step_m": hole.step_m,
+        "diameter_mm": hole.diameter_mm,
+        "middle_inclination_deg": middle[0],
+        "middle_hole_azimuth_deg": middle[1],
+        "reference": hole.left_edge(len(mask)),
+        "notes": [*_wishes(hole, picks), *_doubts(log, nulls, hole, picks)],
+    }
+
+
+def _wishes(hole: Hole, picks: Table) -> list[str]:
+    """Which options would give what the table lacks."""
+
+    def lacking(*names: str) -> str:
+        return " and ".join(f"--{name}" for name in names if getattr(hole, name) is None)
+
+    unplaced = hole.survey is not None and hole.orientation(picks["row"]) is None
+    wishes = [
+        f"{options} would give {result}"
+        for options, result in (
+            (lacking("top_m", "step_m"), "depths" + ", without which the survey gives no true dips" * unplaced),
+            (lacking("diameter_mm", "step_m"), "dips and apertures in mm"),
+            (lacking("survey") and "--survey, or --inclination_deg 0 for a vertical hole,", "true dips"),
+        )
+        if options
+    ]
+    return ["; ".join(wishes) + "."] if wishes else []
+
+
+def _doubts(log: ImageLog, nulls: Mask | None, hole: Hole, picks: Table) -> Iterator[str]:
+    if log.step_m and hole.step_m is None:
+        yield f"its step of {log.step_m:g} m is too coarse for an image, and is not used; name the unit of its depths."
+    if nulls is not None:
+        blank = np.asarray(nulls.all(axis=0))
+        if (blank[0] or blank[-1]) and np.count_nonzero(np.diff(blank, append=blank[0])) == 2:
+            yield f"{blank.sum()} columns at its edges are blank; crop them if they are margins, which falsify dips."
+    if "dip_deg" in picks:
+        if hole.reference == "auto":
+            edge = "north" if hole.left_edge(len(log.pixels)) == "north" else "the high side"
+            yield f"its left edge is taken as {edge}; --reference north or high_side says otherwise."
+        if unknown := int(np.isnan(picks["dip_deg"]).sum()):
+            yield f"{unknown} picks have no true dip: the survey does not reach them, or the hole points north."
