@@ -18,6 +18,7 @@ _SECTORS = 16
 _LOOK_AHEAD = np.radians([25, 50, 90])
 _PAIR_ANGLES = np.radians([12, 120])
 _NEIGHBOURS = 4
+_PARTNERS = 3  # With fewer, the best fit of a rough trace is found or not as the sectors happen to fall.
 _GROWTH = np.radians([15, 40, 75, 180, 180])  # How far beyond its pair each round of a fit looks.
 _BATCH_POINTS = 2**17
 _ROUGHNESS = 0.1  # How far a real trace strays from its sinusoid, as a share of the amplitude.
@@ -99,7 +100,7 @@ def candidates(runs: Runs, free: NDArray[np.bool_]) -> tuple[Floats, Floats]:
 
 
 def _pairs(runs: Runs, free: NDArray[np.bool_]) -> tuple[Floats, Floats, Floats]:
-    """For each piece, the curve through it and its likeliest successor, their middle angle and half their distance.
+    """For each piece, the curves through it and its likeliest successors, with their middle angle and half distance.
 
     Two points of a sinusoid obey z₂ − z₁ = (z₁′ + z₂′) · tan(Δθ / 2), whatever lies between them.
     """
@@ -119,8 +120,9 @@ def _pairs(runs: Runs, free: NDArray[np.bool_]) -> tuple[Floats, Floats, Floats]
     # Of two that fit, the one that bends less is the likelier.
     miss += np.abs(np.arctan(slope[others] / radius) - np.arctan(slope[:, None] / radius))
     miss[(apart < _PAIR_ANGLES[0]) | (apart > _PAIR_ANGLES[1])] = np.inf
-    first = np.flatnonzero(np.isfinite(miss).any(axis=1))
-    best = miss[first].argmin(axis=1)
+    likeliest = np.argsort(miss, axis=1, kind="stable")[:, :_PARTNERS]
+    first, rank = np.nonzero(np.isfinite(np.take_along_axis(miss, likeliest, axis=1)))
+    best = likeliest[first, rank]
     second, half = others[first, best], apart[first, best] / 2
     middle = angle[first] + half
     even, odd = (slope[first] - slope[second]) / (2 * np.sin(half)), (row[second] - row[first]) / (2 * np.sin(half))
