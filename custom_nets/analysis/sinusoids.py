@@ -15,7 +15,7 @@ from custom_nets.analysis.trace_runs import Floats, Runs, find_runs
 _ROUNDS = 2
 _MIN_COLUMNS = 0.2  # The weight that a plane needs on runs that no better one has taken, as a share of the columns.
 # As a share of the visible wall it needs more, the more its runs turn away from it or decoys beside it find as well.
-_MIN_SHARE, _PER_TURN, _PER_CHANCE = 0.14, 2.3, 1.0
+_MIN_SHARE, _PER_TURN, _PER_CHANCE = 0.17, 2.3, 1.0
 _DECOYS = np.array([-4, -2.7, -1.7, 1.7, 2.7, 4])  # In tolerances along depth.
 _MAX_RESULTANT = 0.85  # Of the supporting runs' azimuths; that of an unbroken arc of 30 % of the circumference.
 _HIDDEN = 0.7  # How far the wall counts as out of sight where a curve runs through other traces.
