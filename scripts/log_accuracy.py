@@ -40,11 +40,13 @@ def simulated(analyse: Analyse, seed: int, wells: int) -> None:
         mask, picks = analyse(well.image, well.nulls)
         pairs = dict(pair_up(picks, well.planes))
         counted = [j for j, plane in enumerate(well.planes) if plane.coverage >= MIN_COVERAGE]
+        ideal = {j for _, j in pair_up(find_sinusoids(well.label, well.gaps), well.planes)}
         dips = dip_table(picks, Hole(well.diameter_mm, step_m=well.step_m), ROWS)["apparent_dip_deg"]
         for name in ("all", well.look, *(["under 64 columns"] if mask.shape[1] < 64 else [])):
             result = results[name]
             result["dice"].append(dice(mask, well.label))
             result["found"] += [j in pairs.values() for j in counted]
+            result["ideal"] += [j in ideal for j in counted]
             result["right"] += [k in pairs for k in range(len(picks)) if k not in pairs or pairs[k] in counted]
             for k, j in pairs.items():
                 true = np.degrees(np.arctan(well.planes[j].amplitude_px * well.step_m * 2000 / well.diameter_mm))
@@ -54,7 +56,8 @@ def simulated(analyse: Analyse, seed: int, wells: int) -> None:
         print(
             f"{name}: {len(result['dice'])} wells, {len(result['found'])} planes;"
             f" mean Dice {np.mean(result['dice']):.3f},"
-            f" pick recall {np.mean(result['found']):.3f}, precision {np.mean(result['right']):.3f};"
+            f" pick recall {np.mean(result['found']):.3f} ({np.mean(result['ideal']):.3f} from true masks),"
+            f" precision {np.mean(result['right']):.3f};"
             " median error {:.2f}° of dip, {:.2f}° of azimuth".format(*np.median(result["errors"], axis=0))
         )
     sound = [simulate_log((seed + 1, i), ROWS, fractured=False) for i in range(wells // 3)]

@@ -75,15 +75,23 @@ def test_apertures_resolve_part_of_a_pixel():
 
 def test_what_is_no_plane_is_not_picked():
     canvas = Image.new("1", (360, 900))
-    pen, rng = ImageDraw.Draw(canvas), np.random.default_rng(0)
+    pen = ImageDraw.Draw(canvas)
     pen.line([(50, 0), (55, 300)], 1, 3)
     pen.ellipse((100, 20, 200, 90), outline=1, width=3)
     pen.ellipse((250, 100, 300, 160), 1)
     pen.line([(x, 220 + 25 * (x // 20 % 2)) for x in range(0, 361, 20)], 1, 3)
-    for start in rng.uniform((0, 350), (360, 600), (25, 2)):
-        pen.line((start + rng.normal(0, 22, (5, 2)).cumsum(axis=0)).ravel().tolist(), 1, 2)
     plane = [(780, 50, 300)]
     assert_found(find_sinusoids(np.asarray(canvas) | draw(plane, (900, 360))), plane)
+
+
+def test_dense_random_networks_seldom_line_up_as_a_plane():
+    picks = []
+    for seed in range(20):
+        canvas, rng = Image.new("1", (360, 900)), np.random.default_rng(seed)
+        for start in rng.uniform((0, 350), (360, 600), (25, 2)):
+            ImageDraw.Draw(canvas).line((start + rng.normal(0, 22, (5, 2)).cumsum(axis=0)).ravel().tolist(), 1, 2)
+        picks += find_sinusoids(np.asarray(canvas))
+    assert len(picks) <= 1  # Of 500 cracks.
 
 
 @pytest.mark.parametrize("fill", [0, 0.002, 0.3, 1])

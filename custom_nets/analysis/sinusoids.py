@@ -13,6 +13,7 @@ from custom_nets.analysis.sinusoid_fit import Match, basis, candidates, match, r
 from custom_nets.analysis.trace_runs import Floats, Runs, find_runs
 
 _ROUNDS = 2
+_SUPPORT = 0.2  # The weight from which a run bears a curve out.
 _MIN_COLUMNS = 0.2  # The weight that a plane needs on runs that no better one has taken, as a share of the columns.
 # As a share of the visible wall it needs more, the more its runs turn away from it or decoys beside it find as well.
 _MIN_SHARE, _PER_TURN, _PER_CHANCE = 0.17, 2.3, 1.0
@@ -107,7 +108,7 @@ class _Chooser:
 
     def _is_plane(self, curve: Floats, found: Match, weight: Floats) -> bool:
         total, *resultant = basis(self.columns) @ weight
-        on = weight > 0.2
+        on = weight > _SUPPORT
         if math.hypot(*resultant) > _MAX_RESULTANT * total or not on.any():
             return False
         decoys = match(self.runs, curve + np.outer(_DECOYS * np.median(found.tolerance[on]), (1, 0, 0)))
@@ -117,7 +118,7 @@ class _Chooser:
         return bool(total - _PER_CHANCE * chance >= needed * (self._visible(found).sum() - _HIDDEN * hidden))
 
     def _claim(self, found: Match) -> None:
-        claimed = found.run[found.weight > 0.05]
+        claimed = found.run[found.weight > _SUPPORT / 4]
         self.free[claimed] = False
         # A chain that mostly follows the curve is its trace, also where it strays.
         chains, counts = np.unique(self.runs.chain[claimed], return_counts=True)
