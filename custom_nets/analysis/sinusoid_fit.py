@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,10 +22,10 @@ _NEIGHBOURS = 4
 _PARTNERS = 3  # With fewer, the best fit of a rough trace is found or not as the sectors happen to fall.
 _GROWTH = np.radians([15, 40, 75, 180, 180])  # How far beyond its pair each round of a fit looks.
 _BATCH_POINTS = 2**17
-_ROUGHNESS = 0.07  # How far a real trace strays from its sinusoid, as a share of the amplitude.
+_ROUGHNESS = 0.08  # How far a real trace strays from its sinusoid, as a share of the amplitude.
 _ROUGH_AMPLITUDE = 150  # Rows; a taller trace strays no further.
 _RAGGED = 0.1  # The edges of a wide trace are ragged, so its turns count for less, by this share a pixel.
-_SLOPE_TOLERANCE = math.radians(35)
+_SLOPE_TOLERANCE = math.radians(25)
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,7 @@ class Match:
     touches: NDArray[np.bool_]
 
 
+@cache
 def basis(columns: int) -> Floats:
     """(3, columns): 1, cos θ and sin θ at the columns' middles."""
     angles = (np.arange(columns) + 0.5) * (2 * math.pi / columns)

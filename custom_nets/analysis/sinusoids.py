@@ -14,9 +14,9 @@ from custom_nets.analysis.trace_runs import Floats, Runs, find_runs
 
 _ROUNDS = 2
 _SUPPORT = 0.2  # The weight from which a run bears a curve out.
-_MIN_COLUMNS = 0.2  # The weight that a plane needs on runs that no better one has taken, as a share of the columns.
+_MIN_COLUMNS = 0.15  # The weight that a plane needs on runs that no better one has taken, as a share of the columns.
 # As a share of the visible wall it needs more, the more its runs turn away from it or decoys beside it find as well.
-_MIN_SHARE, _PER_TURN, _PER_CHANCE = 0.17, 2.3, 1.0
+_MIN_SHARE, _PER_TURN, _PER_CHANCE = 0.16, 2.3, 1.0
 _DECOYS = np.array([-4, -2.7, -1.7, 1.7, 2.7, 4])  # In tolerances along depth.
 _MAX_RESULTANT = 0.85  # Of the supporting runs' azimuths; that of an unbroken arc of 30 % of the circumference.
 _HIDDEN = 0.7  # How far the wall counts as out of sight where a curve runs through other traces.
@@ -118,7 +118,7 @@ class _Chooser:
         return bool(total - _PER_CHANCE * chance >= needed * (self._visible(found).sum() - _HIDDEN * hidden))
 
     def _claim(self, found: Match) -> None:
-        claimed = found.run[found.weight > _SUPPORT / 4]
+        claimed = found.run[found.weight > _SUPPORT]
         self.free[claimed] = False
         # A chain that mostly follows the curve is its trace, also where it strays.
         chains, counts = np.unique(self.runs.chain[claimed], return_counts=True)

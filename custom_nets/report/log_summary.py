@@ -15,6 +15,8 @@ from custom_nets.io.logs import ImageLog
 Mask = NDArray[np.bool_]
 Table = dict[str, NDArray[np.float64]]
 
+_FEW_COLUMNS = 64
+
 
 def summarise(
     log: ImageLog, nulls: Mask | None, mask: Mask, hole: Hole, picks: Table, channel: str | None
@@ -64,6 +66,8 @@ def _wishes(hole: Hole, picks: Table) -> list[str]:
 def _doubts(log: ImageLog, nulls: Mask | None, hole: Hole, picks: Table) -> Iterator[str]:
     if log.step_m and hole.step_m is None:
         yield f"its step of {log.step_m:g} m is too coarse for an image, and is not used; name the unit of its depths."
+    if (columns := log.pixels.shape[1]) < _FEW_COLUMNS and len(picks["row"]):
+        yield f"in an image of {columns} columns, beds are often marked as fractures; check each pick."
     if nulls is not None:
         blank = np.asarray(nulls.all(axis=0))
         if (blank[0] or blank[-1]) and np.count_nonzero(np.diff(blank, append=blank[0])) == 2:
