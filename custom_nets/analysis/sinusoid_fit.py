@@ -52,7 +52,7 @@ class Match:
 @cache
 def basis(columns: int) -> Floats:
     """(3, columns): 1, cos θ and sin θ at the columns' middles."""
-    angles = (np.arange(columns) + 0.5) * (2 * math.pi / columns)
+    angles = _angles(columns)
     return np.stack([np.ones(columns), np.cos(angles), np.sin(angles)])
 
 
@@ -85,7 +85,7 @@ def refit(runs: Runs, curves: Floats, found: Match, weight: Floats) -> Floats:
 def candidates(runs: Runs, free: NDArray[np.bool_]) -> tuple[Floats, Floats]:
     """Distinct curves (n, 3) that grow from pairs of pieces of the `free` runs, and each one's weight on those."""
     curves, middles, halves = _pairs(runs, free)
-    angles = (np.arange(runs.shape[1]) + 0.5) * (2 * math.pi / runs.shape[1])
+    angles = _angles(runs.shape[1])
     for beyond in _GROWTH:
         scores = np.zeros(len(curves))
         for start in range(0, len(curves), size := 1 + _BATCH_POINTS // runs.shape[1]):
@@ -147,6 +147,10 @@ def _pieces(runs: Runs, free: NDArray[np.bool_]) -> tuple[Floats, Floats, Floats
     long = (count >= max(2, width / 4)) & (spread > 0)
     step = 2 * math.pi / runs.shape[1]
     return (x[long] + 0.5) * step, z[long], rise[long] / spread[long] / step
+
+
+def _angles(columns: int) -> Floats:
+    return (np.arange(columns) + 0.5) * (2 * math.pi / columns)
 
 
 def _wrapped(angle: Floats) -> Floats:

@@ -125,9 +125,9 @@ def _check(item: Item, load: LoadLogd) -> _Checked:
     label = loaded["label"]
     if not (labelled := (label != UNLABELLED).any(axis=1)).any():
         raise LithosegError(f"{item['label']}: no pixel is labelled; label some, or check --ignore_label.")
-    if np.count_nonzero(label == 1) > 0.7 * label.size:
+    if np.count_nonzero(fractures := label == 1) > 0.7 * label.size:
         logger.warning("%s: most of it is fracture; if it is black on white, invert it.", item["label"])
-    return _Checked(item, label.shape, labelled, (label == 1).any(axis=1), hashlib.sha256(loaded["image"]).digest())
+    return _Checked(item, label.shape, labelled, fractures.any(axis=1), hashlib.sha256(loaded["image"]).digest())
 
 
 def _groups(logs: list[_Checked], well_pattern: object) -> list[list[_Checked]]:
@@ -157,9 +157,9 @@ def _well(name: str, pattern: object) -> str:
 
 def _along_depth(log: _Checked) -> tuple[list[_Checked], list[_Checked]]:
     """A single log's rows from the last quarter of its fractures on validate, a gap away from those that train."""
-    labelled = np.flatnonzero(log.fractured if log.fractured.any() else log.labelled)
-    first = int(labelled[len(labelled) * 3 // 4])
-    stop = max(1, first - min(_GAP_ROWS, len(labelled) // 8))
+    rows = np.flatnonzero(log.fractured if log.fractured.any() else log.labelled)
+    first = int(rows[len(rows) * 3 // 4])
+    stop = max(1, first - min(_GAP_ROWS, len(rows) // 8))
     logger.info("With one image, validation uses its last rows, and so says little about other wells.")
 
     def part(start: int, end: int) -> list[_Checked]:
