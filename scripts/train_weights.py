@@ -39,6 +39,7 @@ LOG_STAGES: dict[str, dict[str, object]] = {
     "small_blocks": {"preset": "compact", "epochs": 22, "steps_per_epoch": 1000, "val_interval": 4, "seed": 0},
     "large_blocks": CORE_STAGES["large_blocks"]
     | {"epochs": 16, "val_interval": 4, "block_size": 256, "learning_rate": 0.0015},
+    "settling": CORE_STAGES["large_blocks"] | {"epochs": 12, "val_interval": 12, "block_size": 256, "seed": 2},
 }
 JOBS = {"core": (KARST_BUNDLE, CORE_STAGES), "log": (LOG_BUNDLE, LOG_STAGES)}
 WEIGHTS = "model_last.pt"

@@ -91,6 +91,8 @@ def simulate_log(
         tone += gains
     if rng.random() < 0.15:
         gaps |= tool.dropouts(wall, rng)
+    if wall.sectored and rng.random() < 0.3:
+        gaps |= tool.sliding(wall, rng)
 
     shown = tool.stick_slip(wall, rng)
     blur = zoom * rng.uniform(0.2, 0.75 if look == "optical" else 0.95, 2) * (1, min(1, columns / 64))

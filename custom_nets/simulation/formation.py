@@ -40,6 +40,8 @@ def draw_formation(wall: Wall, rng: Generator) -> Formation:
         spots = _spots(wall, rng, log_uniform(rng, 1.5, 12))
         tone += spots * (rng.choice((-1, -1, 1)) * log_uniform(rng, 0.15, 1))
         hue += spots * rng.normal(0.1, 0.25)
+    if wall.sectored and rng.random() < 0.85:
+        tone = tone * rng.uniform(0.1, 1) + _thick_beds(wall, rng)
     hollow = wall.zeros()
     if rng.random() < 0.2:
         hollow = _spots(wall, rng, log_uniform(rng, 4, 22))
@@ -82,6 +84,21 @@ def _layers(wall: Wall, rng: Generator) -> tuple[Field, Field]:
     laminae *= strength * np.clip(1 + rng.uniform(0, 0.6) * patchy, 0.1, 1.7)
     tints = (_beds(rng, length, log_uniform(rng, 10, 200)) * rng.uniform(0, 0.6) * strength).astype(np.float32)
     return beds + laminae, tints[place] + beds * rng.normal(0, 0.4) + laminae * rng.normal(-0.3, 0.5)
+
+
+def _thick_beds(wall: Wall, rng: Generator) -> Field:
+    """Strong beds as a sectored tool sees them. A near-horizontal hole weaves through them, which draws bull's-eyes."""
+    weaving = rng.random() < 0.5
+    path = np.cumsum(np.tanh(wall.along(rng, rng.uniform(80, 400)) + 0.5), axis=0) if weaving else wall.depths
+    amplitudes = log_uniform(rng, 3, 50) * (1 + 0.4 * wall.along(rng, 200))
+    height = path - amplitudes * np.cos(wall.angles - rng.uniform(0, 2 * math.pi))
+    height += wall.field(rng, rng.uniform(8, 40), wall.columns / 4) * rng.uniform(0, 3)
+    place = (height - height.min()).astype(np.intp)
+    thicknesses = np.exp(rng.uniform(math.log(9), math.log(rng.uniform(30, 250)), int(place.max()) // 9 + 1))
+    levels = rng.normal(size=len(thicknesses)) * (rng.random(len(thicknesses)) < rng.uniform(0.4, 1))
+    profile = np.repeat(levels, np.ceil(thicknesses).astype(int))
+    profile = ndimage.gaussian_filter1d(profile, log_uniform(rng, 0.6, 4))
+    return (profile * log_uniform(rng, 0.1, 0.7)).astype(np.float32)[place]
 
 
 def _beds(rng: Generator, length: int, thickness: float) -> Field:

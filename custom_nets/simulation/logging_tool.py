@@ -89,6 +89,16 @@ def dropouts(wall: Wall, rng: Generator) -> NDArray[np.bool_]:
     return lost
 
 
+def sliding(wall: Wall, rng: Generator) -> NDArray[np.bool_]:
+    """What a sectored tool misses while the string slides without turning: all but one sector."""
+    lost = np.zeros(wall.shape, bool)
+    for row in rng.integers(wall.rows, size=wall.count(rng, 4)):
+        rows = slice(row, row + int(log_uniform(rng, 15, 200)))
+        lost[rows] = True
+        lost[rows, rng.integers(wall.columns)] = rng.random() < 0.3
+    return lost
+
+
 def display_levels(values: Field, rng: Generator) -> Field:
     """`values` from 0 to 1: stretched, or equalised, and perhaps normalised along depth first."""
     if rng.random() < 0.3:

@@ -73,7 +73,7 @@ def draw_traces(wall: Wall, rng: Generator, fractured: bool, clutter: float, zoo
     if not fractured:
         return traces
     style = _Style(
-        width=log_uniform(rng, 1.2, 4.5) * max(zoom, (wall.columns / 400) ** 0.7),
+        width=log_uniform(rng, 1.2, 2.2 if wall.sectored else 4.5) * max(zoom, (wall.columns / 400) ** 0.7),
         clutter=clutter,
         contrast=log_uniform(rng, 4, 13) * clutter,
         roughness=rng.uniform(0.2, 1) * (rng.random() < 0.85),
@@ -105,7 +105,7 @@ def draw_traces(wall: Wall, rng: Generator, fractured: bool, clutter: float, zoo
                 heading = math.atan2(*(points[i + 1] - points[i])[::-1]) + rng.choice((0, math.pi))
                 turn = rng.choice((-1, 1)) * rng.uniform(0.25, 0.8)
                 branches.append(_wander(rng, points[i], heading + turn, wall.columns * rng.uniform(0.05, 0.22)))
-    if wall.columns >= 64:
+    if not wall.sectored:
         _draw_cracks(wall, rng, traces, style, branches + (_network(wall, rng) if rng.random() < 0.15 else []))
     return traces
 
@@ -139,7 +139,7 @@ def _draw_plane(
     centre += rough * (0.7 * wall.around(rng, 22) + 0.35 * wall.around(rng, 5))
 
     width = style.width * math.exp(rng.normal(0, 0.35)) * np.exp(0.35 * rough * wall.around(rng, columns / 8))
-    wide = rng.random() < style.wide_share
+    wide = rng.random() < style.wide_share and not wall.sectored  # There, so thick a band is a bed.
     if wide:
         width = width + log_uniform(rng, 7, 55) * _swell(wall, rng, azimuth) / stretch ** rng.uniform(0.3, 1)
     elif rng.random() < 0.4 * rough:  # Chipped edges.

@@ -29,6 +29,11 @@ class Wall:
         return self.rows, self.columns
 
     @property
+    def sectored(self) -> bool:
+        """Whether it has the few sectors of a tool that logs while drilling. A row is then centimetres tall."""
+        return self.columns < 64
+
+    @property
     def radius(self) -> float:
         """The hole's radius, in rows."""
         return self.aspect * self.columns / (2 * math.pi)
