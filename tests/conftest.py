@@ -2,6 +2,7 @@ import os
 from pathlib import Path
 
 import pytest
+from browser import headless_chromium
 from hypothesis import settings
 
 from custom_nets.cli import KARST_BUNDLE, LOG_BUNDLE
@@ -26,3 +27,9 @@ def real_data():
     if not os.environ.get("LITHOSEG_REAL_DATA"):
         pytest.skip("LITHOSEG_REAL_DATA is not set")
     return Path(os.environ["LITHOSEG_REAL_DATA"])
+
+
+@pytest.fixture(scope="session")
+def browser():
+    with headless_chromium() as chromium:
+        yield chromium

@@ -7,6 +7,7 @@ from custom_nets.engines.evaluator import CoreEvaluator
 from custom_nets.engines.handlers import KeepModels, Progress
 from custom_nets.engines.log_data import list_labelled_logs, list_logs, split_logs
 from custom_nets.engines.log_results import PickDipsd, SaveLogd, make_hole
+from custom_nets.engines.provenance import describe_run
 from custom_nets.engines.recipes import make_loss, make_network, make_optimizer, make_recipe
 from custom_nets.engines.results import AsMaskd, SaveMaskd, ScoreReport
 from custom_nets.engines.trainer import BlockInferer, CoreTrainer
@@ -24,6 +25,7 @@ __all__ = [
     "SaveLogd",
     "SaveMaskd",
     "ScoreReport",
+    "describe_run",
     "find_bundle_root",
     "list_labelled",
     "list_labelled_logs",

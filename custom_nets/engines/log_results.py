@@ -14,10 +14,10 @@ from monai.transforms import Transform
 from custom_nets.analysis.dips import Hole, dip_table
 from custom_nets.analysis.sinusoids import find_sinusoids
 from custom_nets.conventions import REFERENCES, LithosegError
-from custom_nets.engines.results import check_replaceable
 from custom_nets.io.atomic import write_csv, write_json
 from custom_nets.io.datasets import MASK_SUFFIX
 from custom_nets.io.logs import ImageLog, Survey, is_our_picture, read_survey, write_picture
+from custom_nets.io.replacing import begins_with, check_replaceable, is_our_summary
 from custom_nets.options import as_choice, as_flag, as_number, as_path, as_within
 from custom_nets.report.log_preview import write_log_preview
 from custom_nets.report.log_summary import summarise
@@ -96,8 +96,8 @@ class SaveLogd(Transform):
         preview = self.preview or is_our_picture(self.output_dir / f"{name}_preview.png")  # An old one would mislead.
         ours: dict[str, Callable[[Path], bool]] = {
             f"{MASK_SUFFIX}.png": is_our_picture,
-            "_picks.csv": _begins_with(b"row,amplitude_px,apparent_azimuth_deg,"),
-            "_summary.json": _begins_with(b'{\n  "lithoseg"'),
+            "_picks.csv": begins_with(b"row,amplitude_px,apparent_azimuth_deg,"),
+            "_summary.json": is_our_summary,
         } | ({"_preview.png": is_our_picture} if preview else {})
         paths = [self.output_dir / f"{name}{suffix}" for suffix in ours]
         for path, is_ours in zip(paths, ours.values(), strict=True):
@@ -121,7 +121,3 @@ class SaveLogd(Transform):
         for note in summary["notes"]:
             logger.info("%s: %s", name, note)
         return {"name": name, "path": paths[0], "pick_count": summary["pick_count"]}
-
-
-def _begins_with(start: bytes) -> Callable[[Path], bool]:
-    return lambda path: path.is_file() and path.read_bytes().startswith(start)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import math
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -13,24 +13,16 @@ import torch
 from ignite.engine import Engine, Events
 from monai.transforms import Transform
 
-from custom_nets.conventions import LithosegError
 from custom_nets.inferers import Segmentation
 from custom_nets.io.atomic import write_json
 from custom_nets.io.datasets import MASK_SUFFIX
 from custom_nets.io.nifti import is_our_own, read_volume, write_volume
+from custom_nets.io.replacing import check_replaceable
 from custom_nets.metrics import score_masks
 from custom_nets.options import as_flag, as_path, as_spacing
 from custom_nets.report.preview import write_preview
 
 logger = logging.getLogger(__name__)
-
-
-def check_replaceable(path: Path, inputs: Collection[Path], is_ours: Callable[[Path], bool]) -> None:
-    """Fails if `path` is one of the resolved `inputs`, or a file that no earlier run wrote."""
-    if path.resolve() in inputs:
-        raise LithosegError(f"{path}: a result would overwrite this input; choose another output folder.")
-    if path.exists() and not is_ours(path):
-        raise LithosegError(f"{path}: it is not an earlier run's result, so it stays; choose another output folder.")
 
 
 class SaveMaskd(Transform):

@@ -52,13 +52,19 @@ def save_model(path: Path, model: Model) -> None:
         file.write(buffer.getbuffer())
 
 
-def load_model(checkpoint: str | Path, job: str = "core") -> Model:
-    """The model for `job` in `checkpoint`, on the CPU, with every weight loaded. No code in the file runs."""
+def checkpoint_file(checkpoint: str | Path) -> Path:
+    """The file itself, given that, a bundle's folder or a training run's."""
     path = as_path("checkpoint", checkpoint)
-    if path.is_dir():  # A bundle, or a training run.
+    if path.is_dir():
         path = path / "models" / "model.pt" if (path / "configs").is_dir() else path / "model.pt"
     if not path.is_file():
         raise LithosegError(f"{path}: no such checkpoint; {_FIX}.")
+    return path
+
+
+def load_model(checkpoint: str | Path, job: str = "core") -> Model:
+    """The model for `job` in `checkpoint`, on the CPU, with every weight loaded. No code in the file runs."""
+    path = checkpoint_file(checkpoint)
     try:
         state = torch.load(path, map_location="cpu", weights_only=True)
     except Exception as error:  # The unpickler fails in as many ways as a file can be damaged.

@@ -1,0 +1,48 @@
+"""What the two reports share: one HTML file that needs nothing else, with users' text escaped."""
+
+from __future__ import annotations
+
+import base64
+import io
+import math
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from numpy.typing import NDArray
+from PIL import Image
+
+from custom_nets import __version__
+from custom_nets.io.atomic import atomic_write
+
+REPORT_START = b"<!DOCTYPE html>\n<!-- written by lithoseg -->"
+
+
+def write_page(path: Path, template: str, name: str, settings: Mapping[str, object], **context: Any) -> None:
+    """Fills a template that extends ``page.html``. `settings` are listed at the page's end, except those of None."""
+    templates = Environment(loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined)
+    templates.filters |= {"figure": figure, "percent": percent}
+    page = templates.get_template(template).render(name=name, settings=settings, version=__version__, **context)
+    with atomic_write(path) as file:
+        file.write(page.encode(errors="replace"))
+
+
+def figure(value: float | None, digits: int = 3) -> str:
+    """A number to `digits` significant digits, or to the unit if it has more. What is unknown is a dash."""
+    if value is None or not math.isfinite(value):
+        return "–"
+    if isinstance(value, int) or abs(value) >= 10 ** (digits - 1):
+        return f"{value:,.0f}"
+    return f"{value:#.{digits}g}" if value else "0"
+
+
+def percent(share: float | None) -> str:
+    return "–" if share is None else f"{figure(100.0 * share)}\N{NO-BREAK SPACE}%"
+
+
+def picture_uri(picture: Image.Image | NDArray[Any], kind: str = "PNG", **options: Any) -> str:
+    """A picture as the ``src`` of an image. `options` go to Pillow's writer."""
+    image = picture if isinstance(picture, Image.Image) else Image.fromarray(picture)
+    image.save(file := io.BytesIO(), kind, **options)
+    return f"data:image/{kind.lower()};base64,{base64.b64encode(file.getvalue()).decode()}"
