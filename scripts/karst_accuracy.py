@@ -24,7 +24,7 @@ from custom_nets.inferers import Segmentation, SlabInferer
 from custom_nets.inferers.hardware import keep_freed_memory
 from custom_nets.io.checkpoint import Model, load_model
 from custom_nets.io.labels import read_mask
-from custom_nets.io.nifti import read_volume
+from custom_nets.io.volumes import read_volume
 from custom_nets.metrics import score_masks
 from custom_nets.simulation import Scanner, SimulatedCore, scan_pores, simulate_core
 from custom_nets.transforms import survey

@@ -14,7 +14,7 @@ from custom_nets.conventions import LithosegError
 from custom_nets.io.checkpoint import load_model, save_model
 from custom_nets.io.datasets import find_pairs, find_scans
 from custom_nets.io.labels import LabelCoding, label_values, read_mask
-from custom_nets.io.nifti import Volume, check_same_grid, read_volume, write_volume
+from custom_nets.io.volumes import Volume, check_same_grid, read_volume, write_volume
 from custom_nets.options import as_flag, as_size, as_spacing
 
 DATA = np.random.default_rng(0).integers(0, 100, (9, 8, 7))

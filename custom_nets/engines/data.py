@@ -15,7 +15,7 @@ from custom_nets.conventions import UNLABELLED, LithosegError
 from custom_nets.engines.recipes import Recipe
 from custom_nets.io.datasets import CORES, Kind, find_pairs, find_scans
 from custom_nets.io.labels import LabelCoding, ignored_value, label_values
-from custom_nets.io.nifti import read_volume
+from custom_nets.io.volumes import read_volume
 from custom_nets.options import as_path
 from custom_nets.transforms.loading import LoadCored, SimulateCored
 

@@ -16,8 +16,8 @@ from monai.transforms import Transform
 from custom_nets.inferers import Segmentation
 from custom_nets.io.atomic import write_json
 from custom_nets.io.datasets import MASK_SUFFIX
-from custom_nets.io.nifti import is_our_own, read_volume, write_volume
 from custom_nets.io.replacing import check_replaceable
+from custom_nets.io.volumes import is_our_own, read_volume, write_volume
 from custom_nets.metrics import score_masks
 from custom_nets.options import as_flag, as_path, as_spacing
 from custom_nets.report.preview import write_preview

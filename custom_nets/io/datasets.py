@@ -9,7 +9,7 @@ from pathlib import Path
 from custom_nets.conventions import LithosegError
 from custom_nets.io.labels import is_labelme
 from custom_nets.io.logs import log_name
-from custom_nets.io.nifti import volume_name
+from custom_nets.io.volumes import volume_name
 
 MASK_SUFFIX = "_seg"
 _IMAGE_FOLDERS = ("images", "imagesTr")
@@ -35,7 +35,7 @@ class Kind:
 CORES = Kind(volume_name, (MASK_SUFFIX,), ".nii or .nii.gz file", "images/NAME.nii.gz and labels/NAME.nii.gz")
 LOGS = Kind(
     log_name,
-    (MASK_SUFFIX, "_picks", "_preview"),
+    (MASK_SUFFIX, "_picks", "_preview", "_density"),
     "PNG, JPEG, TIFF, NIfTI, CSV, LAS or DLIS file",
     "images/NAME.png and labels/NAME.png, or Labelme's NAME.json",
 )

@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 
 from custom_nets.conventions import UNLABELLED, LithosegError
 from custom_nets.io.logs import read_labelme, read_log
-from custom_nets.io.nifti import Volume, check_same_grid, read_volume, volume_name
+from custom_nets.io.volumes import RawLayout, Volume, check_same_grid, read_volume
+from custom_nets.io.volumes.nifti import is_nifti
 from custom_nets.options import as_number
 
 _SHOWN = 8
@@ -65,9 +66,9 @@ def read_log_label(path: Path) -> LogLabel:
     return LogLabel(path, values if log.file_rows is None else values[log.file_rows])
 
 
-def read_mask(path: Path, ignored: float | None = None) -> Volume:
+def read_mask(path: Path, ignored: float | None = None, raw: RawLayout | None = None) -> Volume:
     """A core's mask or label by itself, decoded."""
-    volume = read_volume(path, true_values=True)
+    volume = read_volume(path, true_values=True, raw=raw)
     return replace(volume, data=_decode_alone(volume, ignored))
 
 
@@ -75,7 +76,7 @@ def read_mask_pair(
     prediction: Path, label: Path, ignored: float | None = None, classes: Collection[str] | None = None
 ) -> tuple[NDArray[np.int8], NDArray[np.int8], tuple[float, ...] | None]:
     """A core's or a log's mask and its label, decoded and on one grid, with the voxel size that either gives."""
-    if volume_name(prediction):
+    if is_nifti(prediction):
         predicted, true = read_mask(prediction), read_mask(label, ignored)
         check_same_grid(true, predicted)
         return predicted.data, true.data, true.spacing_mm or predicted.spacing_mm

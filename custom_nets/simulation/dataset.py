@@ -13,7 +13,7 @@ from tqdm import trange
 from custom_nets.conventions import LithosegError
 from custom_nets.io.atomic import atomic_write, write_json
 from custom_nets.io.logs import read_log, write_picture
-from custom_nets.io.nifti import new_header, read_volume, write_volume
+from custom_nets.io.volumes import new_header, read_volume, write_volume
 from custom_nets.simulation.borehole import SimulatedLog, simulate_log
 from custom_nets.simulation.core import SimulatedCore, simulate_core
 

@@ -9,8 +9,8 @@ import numpy as np
 from monai.transforms import Transform
 
 from custom_nets.conventions import UNLABELLED, LithosegError
-from custom_nets.io.nifti import check_same_grid, read_volume, volume_name
-from custom_nets.options import as_choice
+from custom_nets.io.volumes import check_same_grid, raw_layout, read_volume, volume_name, with_voxel_size
+from custom_nets.options import as_choice, as_spacing
 from custom_nets.simulation import simulate_core
 from custom_nets.transforms.first_pass import SAMPLES, SCALINGS, survey
 
@@ -20,10 +20,18 @@ class LoadCored(Transform):
 
     A path ``label`` is checked against the image's grid and decoded by ``coding``. ``slices``, if given, keeps a
     range along z of both.
+
+    Args:
+        voxel_size: in mm, in place of the file's.
+        shape, dtype: the layout of raw files. Other formats ignore them.
     """
 
+    def __init__(self, voxel_size: object = None, shape: object = None, dtype: object = None) -> None:
+        self.spacing_mm = as_spacing(voxel_size)
+        self.raw = raw_layout(shape, dtype)
+
     def __call__(self, data: dict[str, Any]) -> dict[str, Any]:
-        volume = read_volume(Path(data["image"]))
+        volume = with_voxel_size(read_volume(Path(data["image"]), raw=self.raw), self.spacing_mm)
         if not any(np.isfinite(layer).any() for layer in volume.data.T):
             raise LithosegError(f"{volume.path}: no voxel has a finite value; export it again.")
         part = np.s_[:, :, slice(*data.get("slices", [None]))]

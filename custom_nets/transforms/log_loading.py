@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from custom_nets.conventions import UNLABELLED
 from custom_nets.io.labels import check_same_size, is_labelme, read_log_label
 from custom_nets.io.logs import ImageLog, log_name, read_labelme, read_log
-from custom_nets.io.nifti import volume_name
+from custom_nets.io.volumes.nifti import is_nifti
 from custom_nets.options import as_choice, as_number
 from custom_nets.simulation import simulate_log
 from custom_nets.transforms.log_scaling import LOG_SCALINGS, scale_log
@@ -74,7 +74,7 @@ class ScaleLogd(Transform):
 def _on_grid(label: NDArray[np.int8], path: Path, log: ImageLog) -> NDArray[np.int8]:
     """A label with a row for each of the file's, on the log's even depths."""
     shape = (len(log.pixels if log.file_rows is None else log.file_rows), log.pixels.shape[1])
-    if volume_name(path) and label.shape == shape[::-1] != shape:  # A mask seldom shows which of its axes wraps around.
+    if is_nifti(path) and label.shape == shape[::-1] != shape:  # A mask seldom shows which of its axes wraps around.
         label = label.T
     check_same_size(path, label.shape, log.path, shape)
     if log.file_rows is None:

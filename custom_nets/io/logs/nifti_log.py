@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 
 from custom_nets.conventions import LithosegError
 from custom_nets.io.logs.image_log import ImageLog, check_size, is_null, new_log
-from custom_nets.io.nifti import read_volume
+from custom_nets.io.volumes import read_volume
+from custom_nets.io.volumes.geometry import unit_mm
 
 _FAR_LINES = 32
 _MOST_COLUMNS = 4096
@@ -32,8 +33,8 @@ def read_nifti(path: Path) -> ImageLog:
     azimuth_first = wraps[0] if wraps[0] != wraps[1] else image.shape[0] <= image.shape[1]
     log = new_log(path, image.T if azimuth_first else image)
     spacing = float(str(volume.header.get_zooms()[axes[azimuth_first]]))
-    if volume.mm_per_unit and 0 < spacing < np.inf and spacing != 1:
-        return replace(log, step_m=spacing * volume.mm_per_unit / 1000)
+    if (mm_per_unit := unit_mm(volume.header)) and 0 < spacing < np.inf and spacing != 1:
+        return replace(log, step_m=spacing * mm_per_unit / 1000)
     return log
 
 

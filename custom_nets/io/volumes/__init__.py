@@ -1,0 +1,21 @@
+"""Cores in every format. Arrays have the file's axes, (x, y, z), and are never resampled or reoriented."""
+
+from custom_nets.io.volumes.formats import read_volume, volume_name
+from custom_nets.io.volumes.geometry import new_header
+from custom_nets.io.volumes.raw import RawLayout, raw_layout
+from custom_nets.io.volumes.volume import MAX_VOXELS, Volume, check_same_grid, with_voxel_size
+from custom_nets.io.volumes.writing import is_our_own, write_volume
+
+__all__ = [
+    "MAX_VOXELS",
+    "RawLayout",
+    "Volume",
+    "check_same_grid",
+    "is_our_own",
+    "new_header",
+    "raw_layout",
+    "read_volume",
+    "volume_name",
+    "with_voxel_size",
+    "write_volume",
+]

@@ -1,0 +1,33 @@
+"""NIfTI-1 and NIfTI-2."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import nibabel as nib
+import numpy as np
+
+from custom_nets.io.volumes.geometry import header_spacing_mm
+from custom_nets.io.volumes.volume import Volume, checked_shape
+from custom_nets.io.volumes.voxels import Stored, read_voxels
+
+SUFFIXES = (".nii.gz", ".nii")
+
+
+def is_nifti(path: Path) -> bool:
+    return path.name.lower().endswith(SUFFIXES)
+
+
+def is_gzipped(path: Path) -> bool:
+    return path.suffix.lower() == ".gz"
+
+
+def read_nifti(path: Path, true_values: bool) -> Volume:
+    image: Any = nib.load(path)
+    stored = image.dataobj
+    part = Stored(path, encoding="gzip", skip=stored.offset) if is_gzipped(path) else Stored(path, stored.offset)
+    data = read_voxels([part], checked_shape(path, stored.shape, stored.dtype), stored.dtype)
+    if stored.slope < 0 or (true_values and (stored.slope, stored.inter) != (1, 0)):
+        data = data * np.float32(stored.slope) + np.float32(stored.inter)
+    return Volume(path, data, image.header, header_spacing_mm(image.header))

@@ -1,0 +1,67 @@
+"""Files of voxels alone, whose shape and type the user gives."""
+
+from __future__ import annotations
+
+import math
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from custom_nets.conventions import LithosegError
+from custom_nets.io.volumes.geometry import unplaced_header
+from custom_nets.io.volumes.volume import Volume, checked_shape
+from custom_nets.io.volumes.voxels import Stored, read_voxels
+from custom_nets.options import as_count
+
+SUFFIXES = (".raw", ".vol")
+_TYPES = {
+    spelling: dtype
+    for dtype in map(np.dtype, ("u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f4", "f8"))
+    for spelling in (dtype.name, dtype.str[1:])
+}
+_TYPED = re.compile(r"([<>]?)([a-z]+\d+)[-_ ]?(?:(le|little|be|big)(?:[-_ ]?endian)?)?")
+
+
+@dataclass(frozen=True)
+class RawLayout:
+    """The sides of a raw file, with the fastest first, and the type and byte order of its voxels."""
+
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+
+
+def raw_layout(shape: object, dtype: object) -> RawLayout | None:
+    """From the options as typed, such as ``512x512x300`` and ``uint16`` or ``uint16be``. None if neither is given."""
+    if shape is None and dtype is None:
+        return None
+    if shape is None or dtype is None:
+        raise LithosegError("A raw file needs both --shape and --dtype, such as --shape 512,512,300 --dtype uint16.")
+    sides = shape if isinstance(shape, list | tuple) else re.split(r"\s*[,xX×*\s]\s*", str(shape).strip("()[] "))
+    if len(sides) not in (2, 3):
+        raise LithosegError(f"--shape is {shape!r}; give columns, rows and slices, such as 512,512,300.")
+    typed = _TYPED.fullmatch(str(dtype).strip().lower())
+    if not typed or typed[2] not in _TYPES:
+        raise LithosegError(
+            f"--dtype is {dtype!r}; give one such as uint8, uint16, int16 or float32, or uint16be for big-endian."
+        )
+    big = typed[1] == ">" or typed[3] in ("be", "big")
+    return RawLayout(
+        tuple(as_count("shape", side) for side in sides), _TYPES[typed[2]].newbyteorder(">" if big else "<")
+    )
+
+
+def read_raw(path: Path, layout: RawLayout | None) -> Volume:
+    if layout is None:
+        raise LithosegError(
+            f"{path}: a raw file does not state its layout; name its .mhd or .nhdr, or add --shape X,Y,Z and --dtype."
+        )
+    shape = checked_shape(path, layout.shape)
+    if (size := path.stat().st_size) != (needed := math.prod(shape) * layout.dtype.itemsize):
+        raise LithosegError(
+            f"{path}: it has {size:,} bytes, but {layout.shape} voxels of {layout.dtype.name} take {needed:,}; "
+            "check --shape and --dtype, and that the file is whole."
+        )
+    return Volume(path, read_voxels([Stored(path)], shape, layout.dtype), unplaced_header(layout.shape))

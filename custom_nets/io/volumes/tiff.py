@@ -1,0 +1,103 @@
+"""TIFF stacks. The axes are column, row and page, whatever the orientation tag says."""
+
+from __future__ import annotations
+
+import logging
+import math
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from custom_nets.conventions import LithosegError
+from custom_nets.io.volumes.pictures import check_page, decode_page, grey
+from custom_nets.io.volumes.tiff_metadata import Description, describe
+from custom_nets.io.volumes.volume import checked_shape, reading
+from custom_nets.io.volumes.voxels import Stored, read_voxels
+
+SUFFIXES = (".ome.tiff", ".ome.tif", ".tiff", ".tif")
+
+
+def is_tiff(path: Path) -> bool:
+    return path.name.lower().endswith(SUFFIXES)
+
+
+@contextmanager
+def open_tiff(path: Path) -> Iterator[Any]:
+    """A `TiffFile` that does not log what it finds wrong. Its series are never used: OME's can name other files."""
+    import tifffile
+
+    def quiet(_: logging.LogRecord) -> bool:
+        return False
+
+    tifffile.logger().addFilter(quiet)
+    try:
+        with path.open("rb") as file, tifffile.TiffFile(file) as tiff:
+            yield tiff
+    finally:
+        tifffile.logger().removeFilter(quiet)
+
+
+def is_stack(path: Path) -> bool:
+    """Whether the file is a TIFF of several slices."""
+    if is_tiff(path):
+        with suppress(LithosegError), reading(path), open_tiff(path) as tiff:
+            first = tiff.pages.first
+            later = any(not page.is_reduced for page in tiff.pages[1:3])
+            return later or (not first.is_ome and math.prod(describe(first).sides) > 1)
+    return False
+
+
+def read_tiff(path: Path, as_slice: bool = False) -> tuple[NDArray[Any], Description]:
+    """The (x, y, z) voxels of a file, and what it says of them.
+
+    Args:
+        as_slice: the file is one of a folder, so its description may be that of the whole stack.
+    """
+    with open_tiff(path) as tiff:
+        pages = [page for page in tiff.pages if not page.is_reduced]
+        if not pages:
+            raise EOFError("no page was found")
+        first, description = pages[0], describe(tiff.pages.first)
+        count = max(len(pages), 1 if as_slice else math.prod(description.sides))
+        sides = [side for side in (*description.sides, first.imagedepth) if side > 1]
+        if (len(sides) > 1 and not as_slice) or first.imagedepth > 1:
+            raise LithosegError(f"{path}: it has several channels, times or volumes; export one, a slice to a page.")
+        shape = checked_shape(path, (first.imagewidth, first.imagelength, count), _dtype(first))
+        _check_pages(path, tiff, pages)
+        if count == len(pages):
+            return _read_pages(path, pages, shape), description
+        if len(pages) > 1 or first.is_ome or not first.is_final or first.samplesperpixel > 1:
+            raise LithosegError(
+                f"{path}: it holds {len(pages)} of its {count} slices; copy it again, or name the folder of the slices."
+            )
+        stored = Stored(path, first.dataoffsets[0])
+        return read_voxels([stored], shape, first.dtype.newbyteorder(tiff.byteorder)), description
+
+
+def _dtype(page: Any) -> np.dtype[Any]:
+    return np.dtype(np.uint8 if page.dtype == bool else page.dtype)
+
+
+def _check_pages(path: Path, tiff: Any, pages: list[Any]) -> None:
+    # tifffile takes a chain of pages that breaks off for one that ends.
+    tiff.filehandle.seek(tiff.pages.next_page_offset)
+    if struct.unpack(tiff.tiff.offsetformat, tiff.filehandle.read(tiff.tiff.offsetsize))[0]:
+        raise EOFError(f"the pages after page {len(pages)} are missing")
+    for page in pages:
+        check_page(page)
+        own, wanted = (f"{one.imagewidth}x{one.imagelength} {one.dtype}" for one in (page, pages[0]))
+        if own != wanted:
+            raise LithosegError(f"{path}: page {page.index + 1} is {own}, but the first is {wanted}; export one stack.")
+
+
+def _read_pages(path: Path, pages: list[Any], shape: tuple[int, ...]) -> NDArray[Any]:
+    data = np.empty(shape, _dtype(pages[0]), order="F")
+    for layer, page in zip(data.T, pages, strict=True):
+        # A palette is ImageJ's look-up table: it colours the display, and the indices are the values.
+        layer[:] = page.asarray(maxworkers=1) if page.photometric == 3 else grey(path, decode_page(path, page))
+    return data

@@ -1,0 +1,102 @@
+"""Writes volumes slab by slab, as NIfTI or as an ImageJ stack."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any, BinaryIO, cast
+
+import nibabel as nib
+import numpy as np
+from isal import igzip
+from numpy.typing import DTypeLike, NDArray
+
+from custom_nets.conventions import LithosegError
+from custom_nets.io.atomic import atomic_write
+from custom_nets.io.volumes.geometry import Spacing, header_spacing_mm
+from custom_nets.io.volumes.nifti import is_gzipped
+from custom_nets.io.volumes.tiff import is_tiff, open_tiff
+from custom_nets.io.volumes.volume import reading
+
+_WRITER = "written by lithoseg"
+_TIFF_BYTES = 2**32
+_PAGE_HEADER_BYTES = 512
+
+
+def write_volume(
+    path: Path,
+    slabs: Iterable[NDArray[Any]],
+    like: nib.Nifti1Header,
+    dtype: DTypeLike = np.uint8,
+    *,
+    spacing_mm: Spacing | None = None,
+) -> None:
+    """Writes consecutive (x, y, some z) `slabs` as they come, on the grid of `like`.
+
+    NIfTI gets the affine and units of `like`. A ``.tif`` is an ImageJ stack, in which uint8 is a mask of 0 and 255.
+
+    Args:
+        spacing_mm: a TIFF's voxel size, in place of that of `like`.
+    """
+    with atomic_write(path) as file:
+        if is_tiff(path):
+            _write_imagej(file, slabs, like.get_data_shape(), np.dtype(dtype), spacing_mm or header_spacing_mm(like))
+        else:
+            with igzip.IGzipFile("", "wb", 1, file, mtime=0) if is_gzipped(path) else nullcontext(file) as stream:
+                _write_nifti(stream, slabs, like, dtype)
+
+
+def _write_nifti(file: Any, slabs: Iterable[NDArray[Any]], like: nib.Nifti1Header, dtype: DTypeLike) -> None:
+    header = like.copy()
+    header.extensions.clear()
+    header.set_data_dtype(dtype)
+    header.set_slope_inter(1, 0)
+    header.set_intent("none")
+    header["descrip"] = _WRITER
+    header.set_data_offset(header.single_vox_offset)
+    header["cal_min"] = header["cal_max"] = 0
+    header.write_to(file)
+    for slab in slabs:
+        file.write(np.asarray(slab, header.get_data_dtype()).tobytes("F"))
+
+
+def _write_imagej(
+    file: BinaryIO,
+    slabs: Iterable[NDArray[Any]],
+    shape: tuple[int, ...],
+    dtype: np.dtype[Any],
+    spacing_mm: Spacing | None,
+) -> None:
+    import tifffile
+
+    columns, rows, count = (*shape, 1)[:3]
+    pages = (page for slab in slabs for page in np.atleast_3d(slab).T)
+    # tifffile leaves the rest of an iterator unread, and a source of slabs may have work to do at its end.
+    stream = ((page != 0) * np.uint8(255) if dtype == np.uint8 else np.asarray(page, dtype) for page in pages)
+    tifffile.imwrite(
+        file,
+        stream,
+        shape=(count, rows, columns),
+        dtype=dtype,
+        imagej=True,
+        software=_WRITER,
+        resolution=(1 / spacing_mm[0], 1 / spacing_mm[1]) if spacing_mm else None,
+        metadata={"axes": "ZYX"} | ({"spacing": float(spacing_mm[2]), "unit": "mm"} if spacing_mm else {}),
+        # Past 4 GB, ImageJ's own stacks describe the first page alone and the others follow it.
+        truncate=count * (math.prod((rows, columns, dtype.itemsize)) + _PAGE_HEADER_BYTES) >= _TIFF_BYTES,
+    )
+    next(stream, None)
+
+
+def is_our_own(path: Path) -> bool:
+    """Whether `write_volume` wrote the file."""
+    try:
+        with reading(path):
+            if not is_tiff(path):
+                return cast(Any, nib.load(path)).header["descrip"] == _WRITER.encode()
+            with open_tiff(path) as tiff:
+                return tiff.pages.first.software == _WRITER
+    except LithosegError:
+        return False
