@@ -14,8 +14,8 @@ import numpy as np
 from custom_nets.conventions import UNLABELLED, LithosegError
 from custom_nets.engines.recipes import Recipe
 from custom_nets.io.datasets import CORES, Kind, find_pairs, find_scans
-from custom_nets.io.labels import LabelCoding, ignored_value, label_values
-from custom_nets.io.volumes import read_volume
+from custom_nets.io.labels import LabelCoding, ignored_value, label_values, read_core_label
+from custom_nets.io.volumes import raw_layout
 from custom_nets.options import as_path
 from custom_nets.transforms.loading import LoadCored, SimulateCored
 
@@ -39,15 +39,18 @@ def list_scans(dataset_dir: object, kind: Kind = CORES) -> list[Item]:
     return [{"name": name, "image": path} for name, path in scans.items()]
 
 
-def list_labelled(dataset_dir: object, ignore_label: object = None) -> list[Item]:
-    """The images of a data set with their labels, and what the labels' values mean."""
+def list_labelled(
+    dataset_dir: object, ignore_label: object = None, shape: object = None, dtype: object = None
+) -> list[Item]:
+    """The images of a data set with their labels, and what the labels' values mean. See `LoadCored` for raw files."""
     if dataset_dir is None:
         return []
     pairs, ignored = find_pairs(as_path("dataset_dir", dataset_dir)), ignored_value(ignore_label)
+    raw = raw_layout(shape, dtype)
     values: dict[Path, set[float]] = {}
     for _, label in pairs.values():
         with suppress(LithosegError):  # A bad label fails when its core is loaded, and spares the others.
-            values[label] = label_values(read_volume(label, true_values=True), ignored)
+            values[label] = label_values(read_core_label(label, raw), ignored)
     coding = LabelCoding.decide(values, ignored)
     return [{"name": name, "image": image, "label": label, "coding": coding} for name, (image, label) in pairs.items()]
 

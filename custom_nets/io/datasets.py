@@ -10,8 +10,9 @@ from custom_nets.conventions import LithosegError
 from custom_nets.io.labels import is_labelme
 from custom_nets.io.logs import log_name
 from custom_nets.io.volumes import volume_name
+from custom_nets.io.volumes.folders import MASK_SUFFIX, entries, scans_in, without_data_files
+from custom_nets.io.volumes.names import FORMATS
 
-MASK_SUFFIX = "_seg"
 _IMAGE_FOLDERS = ("images", "imagesTr")
 _LABEL_FOLDERS = ("labels", "labelsTr")
 
@@ -21,23 +22,36 @@ class Kind:
     """The files of one job.
 
     Attributes:
-        name_of: a file's name without its suffix, or None if it is not of this kind.
+        name_of: a scan's or log's name without its suffix, or None if it is not of this kind.
         results: what a run adds to an input's name for the files that it writes.
         formats, layout: for messages.
+        listed: the inputs or labels that a folder stands for.
     """
 
     name_of: Callable[[Path], str | None]
     results: tuple[str, ...]
     formats: str
     layout: str
+    listed: Callable[[Path], list[Path]]
 
 
-CORES = Kind(volume_name, (MASK_SUFFIX,), ".nii or .nii.gz file", "images/NAME.nii.gz and labels/NAME.nii.gz")
+def _core_name(path: Path) -> str | None:
+    """Slices that lie directly in a data set's ``images`` or ``labels`` take the data set's name."""
+    inside = path.name.lower() in map(str.lower, _IMAGE_FOLDERS + _LABEL_FOLDERS) and path.is_dir()
+    return volume_name(path.parent if inside else path)
+
+
+def _logs_in(folder: Path) -> list[Path]:
+    return list(filter(log_name, entries(folder)))
+
+
+CORES = Kind(_core_name, (MASK_SUFFIX,), FORMATS, "images/NAME.nii.gz and labels/NAME.nii.gz", scans_in)
 LOGS = Kind(
     log_name,
     (MASK_SUFFIX, "_picks", "_preview", "_density"),
     "PNG, JPEG, TIFF, NIfTI, CSV, LAS or DLIS file",
     "images/NAME.png and labels/NAME.png, or Labelme's NAME.json",
+    _logs_in,
 )
 
 
@@ -50,7 +64,7 @@ def find_scans(places: Iterable[Path], kind: Kind = CORES) -> dict[str, Path]:
     for place in places:
         scans = _inputs_in(_subfolder(place, _IMAGE_FOLDERS) or place, kind) if place.is_dir() else {}
         paths += scans.values() or [place]
-    scans = _by_name(paths, kind.name_of)
+    scans = _by_name(without_data_files(paths), kind.name_of)
     if not scans:
         raise LithosegError(f"No input is given; name a {kind.formats}, or a folder of them.")
     return scans
@@ -63,7 +77,7 @@ def find_pairs(folder: Path, kind: Kind = CORES) -> dict[str, tuple[Path, Path]]
     image_folder, label_folder = _subfolder(folder, _IMAGE_FOLDERS), _subfolder(folder, _LABEL_FOLDERS)
     if image_folder is None or label_folder is None:
         raise LithosegError(f"{folder}: not a data set; it needs {kind.layout}.")
-    labels = _files_in(label_folder, kind.name_of)
+    labels = _files_in(label_folder, kind)
     if not (images := _inputs_in(image_folder, kind)):
         raise LithosegError(f"{image_folder}: it holds no {kind.formats}; check the path, or convert the images.")
     # nnU-Net numbers an image's channel in its name.
@@ -76,16 +90,14 @@ def find_pairs(folder: Path, kind: Kind = CORES) -> dict[str, tuple[Path, Path]]
 def find_labelled_logs(folder: Path) -> dict[str, tuple[Path, Path]]:
     """Like `find_pairs`. A Labelme file stands for its image too, and a data set in a subfolder gives ``WELL/NAME``."""
     if folder.is_dir() and not _is_log_dataset(folder):
-        wells = [well for well in _entries(folder) if well.is_dir() and _is_log_dataset(well)]
+        wells = [well for well in entries(folder) if well.is_dir() and _is_log_dataset(well)]
         if wells:
             return {f"{well.name}/{name}": pair for well in wells for name, pair in find_labelled_logs(well).items()}
     if not (folder.is_dir() and (annotations := _annotations(folder))):
         return find_pairs(folder, LOGS)
     labels = _subfolder(folder, _LABEL_FOLDERS)
     masks = (
-        find_pairs(folder, LOGS)
-        if labels and _files_in(labels, log_name) and _subfolder(folder, _IMAGE_FOLDERS)
-        else {}
+        find_pairs(folder, LOGS) if labels and _files_in(labels, LOGS) and _subfolder(folder, _IMAGE_FOLDERS) else {}
     )
     return masks | {name: (path, path) for name, path in annotations.items()}
 
@@ -97,33 +109,26 @@ def _is_log_dataset(folder: Path) -> bool:
 def _annotations(folder: Path) -> dict[str, Path]:
     """The Labelme files in `folder` and in its folders of images and labels. Other JSON files are passed over."""
     places = (folder, _subfolder(folder, _IMAGE_FOLDERS), _subfolder(folder, _LABEL_FOLDERS))
-    files = [path for place in places if place for path in _entries(place) if path.is_file()]
+    files = [path for place in places if place for path in entries(place) if path.is_file()]
     images = {log_name(path) for path in files}
     found = (path for path in files if is_labelme(path) and (path.stem in images or b'"shapes"' in path.read_bytes()))
     return _by_name(found, lambda path: path.stem)
 
 
-def _entries(folder: Path) -> list[Path]:
-    try:
-        return sorted(path for path in folder.iterdir() if not path.name.startswith("."))
-    except OSError as error:
-        raise LithosegError(f"{folder}: cannot list it ({error.strerror}); check its permissions.") from error
-
-
 def _subfolder(folder: Path, names: tuple[str, ...]) -> Path | None:
-    present = {path.name.lower(): path for path in _entries(folder) if path.is_dir()}
+    present = {path.name.lower(): path for path in entries(folder) if path.is_dir()}
     return next((present[name.lower()] for name in names if name.lower() in present), None)
 
 
 def _inputs_in(folder: Path, kind: Kind) -> dict[str, Path]:
     """What an earlier run wrote beside its inputs is none."""
-    files = _files_in(folder, kind.name_of)
-    results = {name + suffix for name in files for suffix in kind.results}
-    return {name: path for name, path in files.items() if name not in results}
+    names = {path: kind.name_of(path) for path in kind.listed(folder)}
+    results = {f"{name}{suffix}" for name in names.values() for suffix in kind.results}
+    return _by_name((path for path, name in names.items() if name not in results), kind.name_of)
 
 
-def _files_in(folder: Path, name_of: Callable[[Path], str | None]) -> dict[str, Path]:
-    return _by_name((path for path in _entries(folder) if name_of(path)), name_of)
+def _files_in(folder: Path, kind: Kind) -> dict[str, Path]:
+    return _by_name(kind.listed(folder), kind.name_of)
 
 
 def _by_name(paths: Iterable[Path], name_of: Callable[[Path], str | None]) -> dict[str, Path]:

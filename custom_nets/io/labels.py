@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,9 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from custom_nets.conventions import UNLABELLED, LithosegError
-from custom_nets.io.logs import read_labelme, read_log
-from custom_nets.io.volumes import RawLayout, Volume, check_same_grid, read_volume
-from custom_nets.io.volumes.nifti import is_nifti
+from custom_nets.io.logs import class_name, labelme_classes, read_labelme, read_log
+from custom_nets.io.volumes import RawLayout, Volume, check_same_grid, is_our_own, read_volume, volume_name
+from custom_nets.io.volumes.slices import is_picture
+from custom_nets.io.volumes.tiff import is_stack
 from custom_nets.options import as_number
 
 _SHOWN = 8
@@ -66,28 +68,51 @@ def read_log_label(path: Path) -> LogLabel:
     return LogLabel(path, values if log.file_rows is None else values[log.file_rows])
 
 
+def read_core_label(path: Path, raw: RawLayout | None = None) -> Volume:
+    """A core's mask or label as it is stored. A raw one with a byte a voxel is uint8, whatever the type of its scan."""
+    if raw and path.is_file() and path.stat().st_size == math.prod(raw.shape) and raw.dtype.itemsize > 1:
+        raw = replace(raw, dtype=np.dtype(np.uint8))
+    return read_volume(path, true_values=True, raw=raw)
+
+
 def read_mask(path: Path, ignored: float | None = None, raw: RawLayout | None = None) -> Volume:
     """A core's mask or label by itself, decoded."""
-    volume = read_volume(path, true_values=True, raw=raw)
+    volume = read_core_label(path, raw)
     return replace(volume, data=_decode_alone(volume, ignored))
 
 
 def read_mask_pair(
-    prediction: Path, label: Path, ignored: float | None = None, classes: Collection[str] | None = None
+    prediction: Path,
+    label: Path,
+    ignored: float | None = None,
+    classes: Collection[str] | None = None,
+    raw: RawLayout | None = None,
 ) -> tuple[NDArray[np.int8], NDArray[np.int8], tuple[float, ...] | None]:
     """A core's or a log's mask and its label, decoded and on one grid, with the voxel size that either gives."""
-    if is_nifti(prediction):
-        predicted, true = read_mask(prediction), read_mask(label, ignored)
+    if _is_core(prediction) or (raw and not is_picture(prediction)):
+        predicted, true = read_mask(prediction, raw=raw), read_mask(label, ignored, raw)
         check_same_grid(true, predicted)
-        return predicted.data, true.data, true.spacing_mm or predicted.spacing_mm
+        return predicted.data, true.data, predicted.spacing_mm or true.spacing_mm
     mask = _decode_alone(read_log_label(prediction), None)
-    drawn = (
-        read_labelme(label, classes=classes).mask.view(np.int8)
-        if is_labelme(label)
-        else _decode_alone(read_log_label(label), ignored)
-    )
+    drawn = _drawn(label, classes) if is_labelme(label) else _decode_alone(read_log_label(label), ignored)
     check_same_size(label, drawn.shape, prediction, mask.shape)
     return mask, drawn, None
+
+
+def _is_core(mask: Path) -> bool:
+    """A single picture is a log's mask, unless it is the TIFF that was written for a core of one slice."""
+    return is_stack(mask) or is_our_own(mask) if is_picture(mask) else bool(volume_name(mask))
+
+
+def _drawn(label: Path, classes: Collection[str] | None) -> NDArray[np.int8]:
+    if classes is not None:
+        present = labelme_classes(label)
+        if absent := set(map(class_name, classes)) - present:
+            raise LithosegError(
+                f"{label}: its classes are {', '.join(sorted(present)) or 'none'}, not {', '.join(sorted(absent))}; "
+                "name the fractures with --classes."
+            )
+    return read_labelme(label, classes=classes).mask.view(np.int8)
 
 
 def is_labelme(path: Path) -> bool:

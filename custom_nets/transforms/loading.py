@@ -9,6 +9,7 @@ import numpy as np
 from monai.transforms import Transform
 
 from custom_nets.conventions import UNLABELLED, LithosegError
+from custom_nets.io.labels import read_core_label
 from custom_nets.io.volumes import check_same_grid, raw_layout, read_volume, volume_name, with_voxel_size
 from custom_nets.options import as_choice, as_spacing
 from custom_nets.simulation import simulate_core
@@ -38,7 +39,7 @@ class LoadCored(Transform):
         loaded: dict[str, Any] = {"name": volume_name(volume.path)} | data
         loaded |= {"image": volume.data[part], "volume": volume, "spacing_mm": volume.spacing_mm}
         if "label" in data:
-            label = read_volume(Path(data["label"]), true_values=True)
+            label = read_core_label(Path(data["label"]), self.raw)
             check_same_grid(volume, label)
             loaded["label"] = data["coding"].decode(label)[part]
         return loaded

@@ -1,7 +1,8 @@
 """Cores in every format. Arrays have the file's axes, (x, y, z), and are never resampled or reoriented."""
 
-from custom_nets.io.volumes.formats import read_volume, volume_name
+from custom_nets.io.volumes.formats import read_volume
 from custom_nets.io.volumes.geometry import new_header
+from custom_nets.io.volumes.names import volume_name
 from custom_nets.io.volumes.raw import RawLayout, raw_layout
 from custom_nets.io.volumes.volume import MAX_VOXELS, Volume, check_same_grid, with_voxel_size
 from custom_nets.io.volumes.writing import is_our_own, write_volume

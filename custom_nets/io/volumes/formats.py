@@ -5,29 +5,54 @@ from __future__ import annotations
 from pathlib import Path
 
 from custom_nets.conventions import LithosegError
-from custom_nets.io.volumes import nifti, tiff
-from custom_nets.io.volumes.geometry import unplaced_header
+from custom_nets.io.volumes import metaimage, nifti, nrrd, slices
+from custom_nets.io.volumes.dicom import read_dicom
+from custom_nets.io.volumes.dicom_files import is_dicom
+from custom_nets.io.volumes.folders import contents
+from custom_nets.io.volumes.names import FORMATS, has_suffix
 from custom_nets.io.volumes.raw import RawLayout, read_raw
-from custom_nets.io.volumes.volume import Volume, reading, with_voxel_size
-
-
-def volume_name(path: Path) -> str | None:
-    """The file's name without its suffix, or None if it has none."""
-    suffixes = (*nifti.SUFFIXES, *tiff.SUFFIXES, ".raw")
-    return next((path.name[: -len(suffix)] for suffix in suffixes if path.name.lower().endswith(suffix)), None)
+from custom_nets.io.volumes.volume import Volume, reading
 
 
 def read_volume(path: Path, true_values: bool = False, raw: RawLayout | None = None) -> Volume:
-    """Reads and checks a whole scan."""
-    if path.is_dir():
-        raise LithosegError(f"{path}: it is a folder, and holds no .nii or .nii.gz file to use; check the path.")
-    if not path.is_file():
-        raise LithosegError(f"{path}: no such file; check the path.")
+    """Reads and checks a whole scan: a file, or a folder of slices.
+
+    Args:
+        true_values: apply a NIfTI header's slope and intercept. Scans do without, since they are rescaled anyway.
+        raw: the layout of a file in none of the other formats.
+    """
     with reading(path):
+        if path.is_dir():
+            return _read_folder(path)
+        if not path.is_file():
+            raise LithosegError(f"{path}: no such file; check the path.")
         if nifti.is_nifti(path):
             return nifti.read_nifti(path, true_values)
-        if tiff.is_tiff(path):
-            data, description = tiff.read_tiff(path)
-            volume = Volume(path, data, unplaced_header(data.shape))
-            return with_voxel_size(volume, description.spacing_mm(data.shape[2]))
-        return read_raw(path, raw)
+        if path.suffix.lower() in nrrd.SUFFIXES:
+            return nrrd.read_nrrd(path)
+        if path.suffix.lower() in metaimage.SUFFIXES:
+            return metaimage.read_metaimage(path)
+        if slices.is_picture(path):
+            return slices.read_picture(path)
+        if not has_suffix(path) and is_dicom(path):
+            return read_dicom(path, [path])
+        if raw or has_suffix(path):
+            return read_raw(path, raw)
+    raise LithosegError(
+        f"{path}: not a {FORMATS}; convert it, add --shape and --dtype if it is raw, "
+        "or for a borehole image use lithoseg log."
+    )
+
+
+def _read_folder(folder: Path) -> Volume:
+    found = contents(folder)
+    if len(found.runs) > 1:
+        names = ", ".join(f"{len(run.files)} from {run.files[0].name}" for run in found.runs[:3])
+        raise LithosegError(f"{folder}: it holds {len(found.runs)} sets of slices ({names}); give each its own folder.")
+    if found.runs:
+        return slices.read_slices(folder, found.runs[0])
+    if found.dicom:
+        return read_dicom(folder, found.dicom)
+    if found.volumes or found.pictures:
+        raise LithosegError(f"{folder}: its files are not the numbered slices of one scan; name one of them.")
+    raise LithosegError(f"{folder}: it is a folder, and holds no {FORMATS} to use; check the path.")

@@ -17,9 +17,17 @@ from custom_nets.conventions import LithosegError
 
 TIFF_STARTS = (b"II", b"MM")
 # Unlike `Image.open`, the formats' own classes have no size limit below ours.
-_OPENERS = {b"\x89P": PngImageFile, b"\xff\xd8": JpegImageFile, b"BM": BmpImageFile}
+_OPENERS: dict[bytes, Callable[[BinaryIO], Image.Image]] = {
+    b"\x89P": PngImageFile,
+    b"\xff\xd8": JpegImageFile,
+    b"BM": BmpImageFile,
+}
 _PNG_BIT_DEPTH_AT = 24
 _STRIP_ROWS = 4096
+
+
+class ColourError(LithosegError):
+    """A picture is in colour where grey levels are needed."""
 
 
 def decode_picture(
@@ -100,5 +108,5 @@ def decode_page(path: Path, page: Any) -> NDArray[Any]:
 def grey(path: Path, samples: NDArray[Any]) -> NDArray[Any]:
     """The (rows, columns) greys of decoded samples. A colour scale has no order, so colour is refused."""
     if samples.shape[2] > 2 and not all(np.array_equal(samples[..., 0], samples[..., i], True) for i in (1, 2)):
-        raise LithosegError(f"{path}: it is in colour; export grey levels, or for a borehole image use lithoseg log.")
+        raise ColourError(f"{path}: it is in colour; export grey levels, or for a borehole image use lithoseg log.")
     return samples[..., 0]

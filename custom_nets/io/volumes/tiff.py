@@ -52,22 +52,23 @@ def is_stack(path: Path) -> bool:
     return False
 
 
-def read_tiff(path: Path, as_slice: bool = False) -> tuple[NDArray[Any], Description]:
+def read_tiff(path: Path, one_of: int | None = None) -> tuple[NDArray[Any], Description]:
     """The (x, y, z) voxels of a file, and what it says of them.
 
     Args:
-        as_slice: the file is one of a folder, so its description may be that of the whole stack.
+        one_of: the number of slices in a folder, if the file is one. Its description may be of them all.
     """
     with open_tiff(path) as tiff:
         pages = [page for page in tiff.pages if not page.is_reduced]
         if not pages:
             raise EOFError("no page was found")
         first, description = pages[0], describe(tiff.pages.first)
-        count = max(len(pages), 1 if as_slice else math.prod(description.sides))
+        count = max(len(pages), 1 if one_of else math.prod(description.sides))
         sides = [side for side in (*description.sides, first.imagedepth) if side > 1]
-        if (len(sides) > 1 and not as_slice) or first.imagedepth > 1:
+        if (len(sides) > 1 and not one_of) or first.imagedepth > 1:
             raise LithosegError(f"{path}: it has several channels, times or volumes; export one, a slice to a page.")
         shape = checked_shape(path, (first.imagewidth, first.imagelength, count), _dtype(first))
+        checked_shape(path, (*shape[:2], one_of or 1))
         _check_pages(path, tiff, pages)
         if count == len(pages):
             return _read_pages(path, pages, shape), description
