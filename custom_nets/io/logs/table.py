@@ -110,7 +110,9 @@ def read_table(path: Path) -> Table:
 def _header(rows: list[list[str]], dialect: Dialect) -> int | None:
     """The fullest row that names a depth, or else the names or azimuths above the first row of an image."""
     named = [at for at, row in enumerate(rows) if any(depth_unit(cell) is not None for cell in row if len(cell) < 40)]
-    best = max(reversed(named), key=lambda at: sum(map(bool, rows[at])), default=None)
+    # Between spaces each word of a title is a cell, so there a row as wide as the data comes first.
+    widths = {len(row) for row in rows[-3:] if dialect.separator is None and dialect.count(row) >= 3}
+    best = max(reversed(named), key=lambda at: (len(rows[at]) in widths, sum(map(bool, rows[at]))), default=None)
     if best is not None and sum(map(bool, rows[best])) >= min(MIN_SIDE, len(_trimmed(rows[-1]))):
         return next(at for at in named if rows[at] == rows[best])
     first = next((at for at, row in enumerate(rows) if dialect.count(row) >= MIN_SIDE), len(rows))
