@@ -1,3 +1,4 @@
+import hashlib
 import json
 
 import nibabel as nib
@@ -28,7 +29,8 @@ def test_the_command_and_the_bundle_give_one_result_and_say_what_is_unknown(tmp_
     image = save(tmp_path / "Well #3.png", IMAGE)
     log(image, "--out", tmp_path / "a")
     run_bundle("inference", LOG_BUNDLE, dataset_dir=tmp_path, output_dir=tmp_path / "b")
-    for name in ("Well #3_seg.png", "Well #3_picks.csv", "Well #3_summary.json"):
+    for result in ("seg.png", "picks.csv", "density.csv", "summary.json", "report.html"):
+        name = f"Well #3_{result}"
         assert (tmp_path / "a" / name).read_bytes() == (tmp_path / "b" / name).read_bytes()
     mask, picks = load(tmp_path / "a" / "Well #3_seg.png"), read_table(tmp_path / "a" / "Well #3_picks.csv")
     assert set(np.unique(mask)) == {0, 255} and dice(mask, MASK) > 0.9
@@ -36,7 +38,19 @@ def test_the_command_and_the_bundle_give_one_result_and_say_what_is_unknown(tmp_
         [picks[n] for n in ("row", "amplitude_px", "apparent_azimuth_deg")], np.transpose(PLANES), atol=1
     )
     assert "depth_m" not in picks and "apparent_dip_deg" not in picks
-    assert "--diameter_mm" in json.loads((tmp_path / "a" / "Well #3_summary.json").read_text())["notes"][0]
+    summary = json.loads((tmp_path / "a" / "Well #3_summary.json").read_text())
+    assert "--diameter_mm" in summary["notes"][0] and summary["p10_per_m"] is None and summary["sets"] == []
+    assert summary["p10_per_1000_rows"] == pytest.approx(4000 / 460)
+    page = (tmp_path / "a" / "Well #3_report.html").read_text(encoding="utf-8")
+    assert hashlib.sha256((LOG_BUNDLE / "models" / "model.pt").read_bytes()).hexdigest() in page
+    assert summary["model"]["model"] in page and tmp_path.name not in page + str(summary)
+
+
+def test_the_bundle_takes_an_interval(tmp_path):
+    save(tmp_path / "w.png", IMAGE)
+    run_bundle("inference", LOG_BUNDLE, dataset_dir=tmp_path, output_dir=tmp_path, top_m=7, step_m=0.005, window_m=0.25)
+    density = read_table(tmp_path / "w_density.csv")
+    assert list(density["bottom_m"][[0, -2, -1]]) == [7.25, 9.25, 9.3] and density["pick_count"].sum() == 4
 
 
 def test_true_dips_from_a_survey(tmp_path):
@@ -71,6 +85,8 @@ def test_repeated_and_missing_depths_keep_the_files_size_and_the_true_depths(tmp
     assert dice(load(tmp_path / "w_seg.png"), MASK[rows]) > 0.9
     np.testing.assert_allclose(picks["depth_m"], 100 + ROWS * 0.005, atol=0.004)
     np.testing.assert_allclose(picks["row"], np.searchsorted(rows, ROWS), atol=1)
+    density = read_table(tmp_path / "w_density.csv")
+    assert list(density["bottom_row"]) == [208, 388, 448] and list(density["logged_m"]) == [1, 0.9, 0.3]
 
 
 @pytest.mark.parametrize("gap", [np.float32("nan"), np.float32(-999.25), np.uint8(255), np.uint8(0)])

@@ -12,23 +12,23 @@ from PIL import Image, ImageDraw
 from custom_nets.analysis.dips import Hole
 from custom_nets.analysis.sinusoids import Sinusoid
 from custom_nets.io.logs import write_picture
+from custom_nets.report.log_pictures import FRACTURE, busiest_row, shown
 from custom_nets.transforms.log_scaling import ScaledLog
 
 _MAX_ROWS = 4000
 _TRACK, _GUTTER, _AXIS, _TITLE = 360, 8, 70, 20
-_FRACTURE, _NULL, _PICK = np.array([0, 230, 255]), (30, 70, 140), (0, 220, 60)
+_PICK = (0, 220, 60)
 
 
 def write_log_preview(
     path: Path, log: ScaledLog, mask: NDArray[np.bool_], picks: Sequence[Sinusoid], hole: Hole
 ) -> None:
     """The image, its mask and its picks side by side. Of a long well, the interval with the most picks."""
-    centres = np.array([pick.row for pick in picks])
-    busiest = centres[(np.searchsorted(centres, centres + _MAX_ROWS) - np.arange(len(picks))).argmax()] if picks else 0
+    busiest = busiest_row(np.array([pick.row for pick in picks]), _MAX_ROWS)
     top = int(np.clip(busiest - 100, 0, max(0, len(mask) - _MAX_ROWS)))
     rows = slice(top, min(top + _MAX_ROWS, len(mask)))
-    plain = _shown(log, rows)
-    marked = np.where(mask[rows, :, None], 0.3 * plain + 0.7 * _FRACTURE, plain).astype(np.uint8)
+    plain = shown(log, rows)
+    marked = np.where(mask[rows, :, None], 0.3 * plain + 0.7 * np.array(FRACTURE), plain).astype(np.uint8)
     width = max(_TRACK, mask.shape[1])
     tracks = [Image.fromarray(a).resize((width, len(plain)), Image.Resampling.NEAREST) for a in (plain, marked, plain)]
     x = np.linspace(0, width, 121)
@@ -50,14 +50,3 @@ def write_log_preview(
         label = f"{row:.0f}" if depths is None else f"{depths[i]:.2f} m"
         draw.text((_AXIS - 8, _TITLE + row - top), label, "black", anchor="rm")
     write_picture(path, np.asarray(page))
-
-
-def _shown(log: ScaledLog, rows: slice) -> NDArray[np.uint8]:
-    """A picture as it is, and numbers as the network sees them."""
-    pixels = log.pixels[rows]
-    if pixels.dtype != np.uint8:
-        pixels = np.clip(140 + 45 * log.read(rows, slice(0, log.shape[1]))[0, ..., None], 0, 255).astype(np.uint8)
-    shown = np.broadcast_to(pixels, (*pixels.shape[:2], 3)).copy()
-    if log.nulls is not None:
-        shown[log.nulls[rows]] = _NULL
-    return shown

@@ -1,0 +1,128 @@
+"""A log's report: its tracks on one depth axis, its stereonet and its rose."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from custom_nets.analysis.dips import Hole
+from custom_nets.analysis.log_density import TERZAGHI_CAP, WINDOW_ROWS
+from custom_nets.analysis.log_structure import Structure
+from custom_nets.analysis.sinusoids import Sinusoid
+from custom_nets.report.log_pictures import FRACTURE, NULL, TILE_ROWS, busiest_row, make_tiles
+from custom_nets.report.log_plots import rose, set_colour, stereonet
+from custom_nets.report.log_tables import Table
+from custom_nets.report.page import write_page
+from custom_nets.transforms.log_scaling import ScaledLog
+
+_OPENING_CIRCUMFERENCES = 3  # The first view's length, at which the wall has about its true shape.
+_OPENING_ROWS = (200, 2400)
+
+
+def write_log_report(
+    path: Path,
+    name: str,
+    image: ScaledLog,
+    mask: NDArray[np.bool_],
+    sinusoids: Sequence[Sinusoid],
+    picks: Table,
+    hole: Hole,
+    structure: Structure,
+    summary: Mapping[str, Any],
+) -> None:
+    """Writes the page. `picks` is the table of the `sinusoids`, and `summary` the content of ``NAME_summary.json``."""
+    rows, columns = mask.shape
+    tiles, centres = make_tiles(image, mask), np.array([sinusoid.row for sinusoid in sinusoids])
+    colours = [set_colour(number) for number in range(len(structure.sets) + 1)]
+    view = {
+        "rows": rows,
+        "topM": hole.top_m if hole.step_m else None,
+        "stepM": hole.step_m,
+        "reference": summary["reference"],
+        "frame": structure.frame,
+        "opening": _opening(centres, structure, hole, mask.shape),
+        "colours": colours,
+        "nullColour": f"rgb{NULL}",
+        "picks": {column: _plain(values) for column, values in {**picks, "row": centres}.items()}
+        | {
+            "set": structure.set_numbers.tolist(),
+            "dip": _plain(structure.dip_deg),
+            "azimuth": _plain(structure.azimuth_deg),
+        },
+        "edges": structure.edge_rows.tolist(),
+        "density": {column: _plain(values, 6) for column, values in structure.by_interval.items()},
+        "tileRows": TILE_ROWS,
+        "overview": tiles.overview,
+    }
+    write_page(
+        path,
+        "log.html",
+        name,
+        _settings(summary, hole, structure, mask.shape),
+        view=view,
+        tiles=tiles,
+        summary=summary,
+        structure=structure,
+        ends_m=hole.depth_m(np.array([0.0, rows - 1])),
+        rows=rows,
+        columns=columns,
+        as_numbers=image.pixels.dtype != np.uint8,
+        colours={"sets": colours, "fracture": f"rgb{FRACTURE}"},
+        stereonet=stereonet(structure) if structure.frame and sinusoids else None,
+        rose=rose(structure) if sinusoids else None,
+    )
+
+
+def _plain(values: NDArray[Any], decimals: int = 4) -> list[float | None]:
+    """JSON has no NaN."""
+    return [None if math.isnan(value) else value for value in np.round(values, decimals).tolist()]
+
+
+def _opening(centres: NDArray[np.float64], structure: Structure, hole: Hole, shape: tuple[int, ...]) -> list[float]:
+    """The top and the length, in rows, of the first view: on the most picks, or without any on the most mask."""
+    around = math.pi * hole.diameter_mm / 1000 / hole.step_m if hole.diameter_mm and hole.step_m else shape[1]
+    span = float(np.clip(_OPENING_CIRCUMFERENCES * around, *_OPENING_ROWS))
+    if shape[0] < 2 * span:
+        return [0, shape[0]]
+    if len(centres):
+        first = busiest_row(centres, 0.8 * span)
+        return [float(first + centres[centres < first + 0.8 * span][-1] - span) / 2, span]
+    density = structure.by_interval
+    marked = np.nan_to_num(density["areal_porosity"] * density["imaged_share"], nan=-1)
+    return [float(structure.edge_rows[marked.argmax()]), span]
+
+
+def _settings(summary: Mapping[str, Any], hole: Hole, structure: Structure, shape: tuple[int, ...]) -> dict[str, Any]:
+    def known(value: float | None, unit: str) -> str:
+        return "unknown" if value is None else f"{value:.8g} {unit}"
+
+    model = summary["model"] or {}
+    return {
+        "Model": model.get("model", "not recorded"),
+        "Preset": model.get("preset"),
+        "Weights, SHA-256": model.get("weights_sha256"),
+        "Computed on": f"{model['device']}, in {model['precision']}" if model else None,
+        "Source": f"{summary['source']}, {shape[0]:,} rows by {shape[1]:,} columns",
+        "Channel": summary["channel"],
+        "Top": known(hole.top_m, "m"),
+        "Step": known(hole.step_m, "m"),
+        "Hole diameter": known(hole.diameter_mm, "mm"),
+        "Hole orientation": _orientation(hole),
+        "Left edge of the image": (summary["reference"] or "unknown").replace("_", " "),
+        "Density interval": f"{structure.window_m:g} m" if structure.window_m else f"{WINDOW_ROWS} rows",
+        "Terzaghi weight": f"1 / cos(apparent dip), at most {TERZAGHI_CAP}" if structure.frame else None,
+    }
+
+
+def _orientation(hole: Hole) -> str:
+    if (survey := hole.survey) is None:
+        return "unknown"
+    if survey.path.name:
+        return f"from {survey.path.name}"
+    inclination_deg, azimuth_deg = survey.inclination_deg[0], survey.azimuth_deg[0]
+    return f"inclined {inclination_deg:g}° towards {azimuth_deg:g}°" if inclination_deg else "vertical"
