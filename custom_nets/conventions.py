@@ -3,6 +3,13 @@
 UNLABELLED = -1
 """The value, in a decoded label (0 rock, 1 void), of a voxel that reaches neither loss nor metrics."""
 
+ROCK, VOID, OUTSIDE = 0, 1, 2
+"""The phases of a core's voxels. What was not measured counts as outside the sample."""
+
+CONNECTIVITIES = (26, 6)
+DEFAULT_CONNECTIVITY = 26
+"""The neighbours that join voxels into one void."""
+
 REFERENCES = ("auto", "north", "high_side")
 """What the left edge of a borehole image may face."""
 

@@ -10,10 +10,9 @@ from monai.handlers import IgniteMetricHandler, from_engine
 from monai.metrics import CumulativeIterationMetric, do_metric_reduction
 from monai.utils import MetricReduction
 
-from custom_nets.conventions import LithosegError
+from custom_nets.conventions import CONNECTIVITIES, DEFAULT_CONNECTIVITY, LithosegError
 from custom_nets.metrics.masks import Spacing
 from custom_nets.metrics.scoring import check_choice, metric_groups, score_masks
-from custom_nets.metrics.structure import CONNECTIVITIES, DEFAULT_CONNECTIVITY
 
 _PRED_AND_LABEL = from_engine(["pred", "label"])
 

@@ -4,10 +4,10 @@ from collections.abc import Callable, Collection, Sequence
 
 import numpy as np
 
-from custom_nets.conventions import LithosegError
+from custom_nets.conventions import CONNECTIVITIES, DEFAULT_CONNECTIVITY, LithosegError
 from custom_nets.metrics.masks import MaskPair, Scores, Spacing, pair_masks
 from custom_nets.metrics.overlap import overlap_scores
-from custom_nets.metrics.structure import CONNECTIVITIES, DEFAULT_CONNECTIVITY, structure_scores
+from custom_nets.metrics.structure import structure_scores
 from custom_nets.metrics.surface import surface_scores
 
 GROUPS = ("overlap", "surface", "structure")

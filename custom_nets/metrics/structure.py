@@ -1,18 +1,9 @@
 """Metrics that treat each connected void as an object."""
 
-import math
-from typing import Literal, cast
-
-import cc3d
 import numpy as np
 
 from custom_nets.metrics.masks import MaskPair, Scores, count, ratio
-
-CONNECTIVITIES = (26, 6)
-DEFAULT_CONNECTIVITY = 26
-SIZE_CLASSES = ("micro", "small", "large")
-SMALL_DIAMETERS_MM = (1.0, 5.0)
-"""The equivalent diameters that bound the middle size class; both belong to it."""
+from custom_nets.void_sizes import SIZE_CLASSES, equivalent_diameters, label_voids, size_classes
 
 
 def structure_scores(pair: MaskPair, connectivity: int) -> Scores:
@@ -27,7 +18,7 @@ def structure_scores(pair: MaskPair, connectivity: int) -> Scores:
         "predicted_components": predicted_sizes.size,
     }
     found = np.bincount(true_ids, minlength=true_sizes.size)
-    classes = None if pair.spacing_mm is None else _size_classes(true_sizes, pair.spacing_mm)
+    classes = None if pair.spacing_mm is None else size_classes(equivalent_diameters(true_sizes, pair.spacing_mm))
     for index, name in enumerate(SIZE_CLASSES):
         members = None if classes is None else classes == index
         scores[f"recall_{name}"] = None if members is None else ratio(found[members].sum(), true_sizes[members].sum())
@@ -37,8 +28,7 @@ def structure_scores(pair: MaskPair, connectivity: int) -> Scores:
 
 def _components(mask: np.ndarray, other: np.ndarray, connectivity: int) -> tuple[np.ndarray, np.ndarray]:
     """Each component's size in voxels, and the component (from 0) of each voxel that `other` shares, in C order."""
-    # Given bool, cc3d 4.1 runs out of labels on a densely speckled 2D mask with odd sides; given uint8 it does not.
-    ids = cc3d.connected_components(mask.view(np.uint8), connectivity=cast(Literal[6, 26], connectivity))[mask]
+    ids = label_voids(mask, connectivity)[0][mask]
     ids -= 1
     return np.bincount(ids), ids[other[mask]]
 
@@ -51,11 +41,3 @@ def _count_matches(
     true, predicted = np.divmod(pairs, predicted_sizes.size)
     union = true_sizes[true] + predicted_sizes[predicted] - shared
     return count(2 * shared > union)
-
-
-def _size_classes(sizes: np.ndarray, spacing_mm: tuple[float, ...]) -> np.ndarray:
-    """Indices into `SIZE_CLASSES`, by the diameter of the sphere of equal volume (in 2D, the disc of equal area)."""
-    measure = sizes * math.prod(spacing_mm)
-    diameter_mm = np.cbrt(6 * measure / math.pi) if len(spacing_mm) == 3 else np.sqrt(4 * measure / math.pi)
-    lower_mm, upper_mm = SMALL_DIAMETERS_MM
-    return (diameter_mm >= lower_mm).astype(int) + (diameter_mm > upper_mm)

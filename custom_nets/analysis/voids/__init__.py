@@ -1,0 +1,1 @@
+"""From a core's mask to its structure. `structure.measure_structure` is the way in."""
