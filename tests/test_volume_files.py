@@ -39,9 +39,11 @@ def test_one_scan_in_every_format_gives_one_mask(tmp_path):
     kinds = ["nifti", "nhdr", "deflated mha", "mhd", "imagej", "ome", "png slices", "tiff slices", "dicom"]
     for kind in kinds:
         WRITERS[kind](tmp_path / "scans" / kind, image)
+    write_tiff(tmp_path / "scans" / "one.tif", image[..., 12])
     run_bundle("inference", dataset_dir=tmp_path / "scans", output_dir=tmp_path / "out")
     masks = [load(tmp_path / "out" / f"{kind}_seg.nii.gz") for kind in kinds]
     assert all(np.array_equal(mask, masks[0]) for mask in masks) and dice(masks[0], voids) > 0.8
+    assert dice(load(tmp_path / "out" / "one_seg.nii.gz"), voids[..., 12]) > 0.8
 
     (tmp_path / "a.raw").write_bytes(image.astype(">u2").tobytes("F"))
     loaded = LoadCored("0.1,0.2,0.3", "28x26x24", "uint16be")({"image": tmp_path / "a.raw"})
@@ -183,10 +185,27 @@ def test_dicom_is_rescaled_slice_by_slice(tmp_path):
 
 
 def test_compressed_dicom(tmp_path):
-    folder = write_dicom(tmp_path, step=(0, 0, 1), change=lambda _, image: image.compress(pydicom.uid.RLELossless))
-    assert np.array_equal(read_volume(folder).data, DATA)
+    data = np.tile(DATA, (4, 4, 1))
+    folder = write_dicom(tmp_path, data, step=(0, 0, 1), change=lambda _, one: one.compress(pydicom.uid.RLELossless))
+    assert np.array_equal(read_volume(folder).data, data)
     (folder / "IM6").write_bytes((folder / "IM6").read_bytes()[:-30])
     refused(folder, "IM6: truncated")
+
+
+@pytest.mark.parametrize("undefined", [False, True])
+def test_dicom_elements_are_checked_before_itk_allocates_them(tmp_path, undefined):
+    icon = pydicom.Dataset()
+    icon.set_pixel_data(np.zeros((2, 2), np.uint8), "MONOCHROME2", 8, generate_instance_uid=False)
+    del icon.file_meta
+
+    def change(_, image):
+        image.IconImageSequence = [icon]
+        image["IconImageSequence"].is_undefined_length = icon.is_undefined_length_sequence_item = undefined
+
+    path = write_dicom(tmp_path, DATA[..., :1], change=change) / "IM0"
+    assert np.array_equal(read_volume(path).data, DATA[..., :1])
+    path.write_bytes(path.read_bytes().replace(b"OB\0\0\x04\0\0\0", b"OB\0\0\x04\0\0\x70"))
+    refused(path, r"element \(7FE0,0010\) is missing")
 
 
 @pytest.mark.parametrize(

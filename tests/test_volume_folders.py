@@ -64,6 +64,7 @@ def test_projections_beside_a_folder_of_reconstructions(tmp_path):
 def test_a_folder_of_scans_in_every_format(tmp_path):
     scans = {kind: write(tmp_path / kind, DATA) for kind, write in WRITERS.items()}
     scans |= {f"plug{i}": write_tiff(tmp_path / f"plug{i}.tif") for i in (1, 2, 4)}
+    scans["project 2"] = write_slices(tmp_path / "project 2")
     scans["section"] = picture(tmp_path / "section.png")
     for name in ("photo.jpg", "IMG_1.jpg", "IMG_2.jpg", "nifti.png"):
         picture(tmp_path / name, "orange")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from pathlib import Path
 
 from custom_nets.conventions import LithosegError
@@ -12,6 +13,8 @@ from custom_nets.io.volumes.folders import contents
 from custom_nets.io.volumes.names import FORMATS, has_suffix
 from custom_nets.io.volumes.raw import RawLayout, read_raw
 from custom_nets.io.volumes.volume import Volume, reading
+
+logger = logging.getLogger(__name__)
 
 
 def read_volume(path: Path, true_values: bool = False, raw: RawLayout | None = None) -> Volume:
@@ -50,6 +53,11 @@ def _read_folder(folder: Path) -> Volume:
         names = ", ".join(f"{len(run.files)} from {run.files[0].name}" for run in found.runs[:3])
         raise LithosegError(f"{folder}: it holds {len(found.runs)} sets of slices ({names}); give each its own folder.")
     if found.runs:
+        files = found.runs[0].files
+        if others := len(found.pictures) - len(files):
+            logger.info(
+                "%s: reading %s to %s, and not %d other pictures.", folder, files[0].name, files[-1].name, others
+            )
         return slices.read_slices(folder, found.runs[0])
     if found.dicom:
         return read_dicom(folder, found.dicom)

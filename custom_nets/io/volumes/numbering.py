@@ -14,7 +14,10 @@ from custom_nets.conventions import LithosegError
 
 APART = "or if they are separate scans name the files"
 _NUMBER = re.compile(r"(\d+)")
-_NOT_SLICES = re.compile(r"(?<![a-z])(proj|radiograph|sinogram|thumb|preview)|^(dark|flat|white)(.?field)?s?[\W\d_]*$")
+_NOT_SLICES = re.compile(
+    r"(?<![a-z])(proj|projection|radiograph|sinogram|thumb|thumbnail|preview)s?(?![a-z])"
+    r"|^(dark|flat)(.?field)?s?[\W\d_]*$"
+)
 _RECONSTRUCTED = re.compile(r"(?<![a-z])(reco?|recon[a-z]*|slices?)(?![a-z])")
 _MOST_STRAYS = 4
 
