@@ -6,6 +6,12 @@ UNLABELLED = -1
 ROCK, VOID, OUTSIDE = 0, 1, 2
 """The phases of a core's voxels. What was not measured counts as outside the sample."""
 
+UNSURE_WITHIN = (0.25, 0.75)
+"""The probabilities of void between which a network counts as unsure."""
+
+MASK_FORMATS = {"nifti": ".nii.gz", "tiff": ".tif"}
+"""The suffix of a core's mask, by the ``format`` option."""
+
 CONNECTIVITIES = (26, 6)
 DEFAULT_CONNECTIVITY = 26
 """The neighbours that join voxels into one void."""

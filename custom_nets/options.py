@@ -6,7 +6,7 @@ import math
 from collections.abc import Collection
 from pathlib import Path
 
-from custom_nets.conventions import LithosegError
+from custom_nets.conventions import CONNECTIVITIES, LithosegError
 
 
 def as_path(name: str, value: object) -> Path:
@@ -63,6 +63,10 @@ def as_choice(name: str, value: object, choices: Collection[str]) -> str:
     if str(value).lower() not in choices:
         raise LithosegError(f"--{name} is {value!r}; give one of {', '.join(choices)}.")
     return str(value).lower()
+
+
+def as_connectivity(value: object) -> int:
+    return int(as_choice("connectivity", value, [str(neighbours) for neighbours in CONNECTIVITIES]))
 
 
 def as_spacing(voxel_size: object) -> tuple[float, ...] | None:

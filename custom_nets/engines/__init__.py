@@ -1,6 +1,7 @@
 """The engines, data lists and handlers that the bundles' configs wire together."""
 
 from custom_nets.engines.block_dataset import BlockDataset
+from custom_nets.engines.core_results import SaveMaskd
 from custom_nets.engines.cross_validation import run_folds
 from custom_nets.engines.data import list_labelled, list_scans, split_cores
 from custom_nets.engines.evaluator import CoreEvaluator
@@ -9,7 +10,7 @@ from custom_nets.engines.log_data import list_labelled_logs, list_logs, split_lo
 from custom_nets.engines.log_results import PickDipsd, SaveLogd, make_hole
 from custom_nets.engines.provenance import describe_run
 from custom_nets.engines.recipes import make_loss, make_network, make_optimizer, make_recipe
-from custom_nets.engines.results import AsMaskd, SaveMaskd, ScoreReport
+from custom_nets.engines.results import AsMaskd, ScoreReport
 from custom_nets.engines.trainer import BlockInferer, CoreTrainer
 from custom_nets.engines.workflow import find_bundle_root, run_engine
 

@@ -1,10 +1,8 @@
-"""What becomes of a segmentation: a mask file, or scores."""
+"""Scores of segmentations against their labels."""
 
 from __future__ import annotations
 
 import logging
-import math
-from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -15,49 +13,10 @@ from monai.transforms import Transform
 
 from custom_nets.inferers import Segmentation
 from custom_nets.io.atomic import write_json
-from custom_nets.io.datasets import MASK_SUFFIX
-from custom_nets.io.replacing import check_replaceable
-from custom_nets.io.volumes import is_our_own, read_volume, write_volume
 from custom_nets.metrics import score_masks
-from custom_nets.options import as_flag, as_path, as_spacing
-from custom_nets.report.preview import write_preview
+from custom_nets.options import as_path, as_spacing
 
 logger = logging.getLogger(__name__)
-
-
-class SaveMaskd(Transform):
-    """Writes ``pred``, slab by slab, as ``NAME_seg.nii.gz`` on the grid of ``volume``, and logs the porosity.
-
-    Args:
-        inputs: the data of the whole run, none of whose images is overwritten.
-        preview: also write ``NAME_preview.png``.
-        voxel_size: in mm, in place of the file's, for the logged void volume.
-    """
-
-    def __init__(
-        self, output_dir: str, inputs: Sequence[dict[str, Any]] = (), preview: bool = False, voxel_size: object = None
-    ) -> None:
-        self.output_dir = as_path("output_dir", output_dir)
-        self.inputs = {Path(item["image"]).resolve() for item in inputs}
-        self.preview = as_flag("preview", preview)
-        self.spacing_mm = as_spacing(voxel_size)
-
-    def __call__(self, data: dict[str, Any]) -> dict[str, Any]:
-        path = self.output_dir / f"{data['name']}{MASK_SUFFIX}.nii.gz"
-        check_replaceable(path, self.inputs, is_our_own)
-        segmentation, spacing_mm = data["pred"], self.spacing_mm or data["spacing_mm"]
-        write_volume(path, segmentation, data["volume"].header)
-        written = [path]
-        if self.preview:
-            written.append(self.output_dir / f"{data['name']}_preview.png")
-            write_preview(written[1], data["image"], read_volume(path).data, spacing_mm or (1, 1, 1))
-        if spacing_mm:
-            voids = f"{segmentation.void_voxels * math.prod(spacing_mm):.4g} mm3 of voids"
-        else:
-            voids = f"{segmentation.void_voxels:,} void voxels; --voxel_size MM gives mm3"
-        files = " and ".join(map(str, written))
-        logger.info("%s: porosity %.2f %% (%s). Wrote %s", data["name"], 100 * segmentation.porosity, voids, files)
-        return {"name": data["name"], "path": path, "porosity": segmentation.porosity}
 
 
 class AsMaskd(Transform):

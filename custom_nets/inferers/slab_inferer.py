@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeGuard
 
@@ -10,7 +11,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from custom_nets.inferers.segmentation import Segmentation
+from custom_nets.conventions import UNSURE_WITHIN
+from custom_nets.inferers.segmentation import UNSURE, Segmentation
 from custom_nets.inferers.tiled_inferer import Box, Pieces, TiledInferer
 from custom_nets.inferers.tiling import halo_spans
 from custom_nets.networks import MultiScaleAttentionUNet
@@ -21,6 +23,7 @@ from custom_nets.transforms.first_pass import SurveyedScan
 Bounds = Sequence[tuple[int, int]]
 
 _TILE_BY_BYTES = {2: (256, 256, 128), 4: (176, 176, 128)}
+_UNSURE_LOGIT = math.log(UNSURE_WITHIN[1] / UNSURE_WITHIN[0])
 _MAX_HALO_STRIDE = 8  # A deeper network sees further than any halo worth computing.
 
 
@@ -66,21 +69,20 @@ class SlabInferer(TiledInferer):
         """The void mask of `scan`, computed as it is iterated. `name` titles the progress bar."""
         return Segmentation(self._void_slabs(scan, network, name), scan)
 
-    def _void_slabs(self, scan: SurveyedScan, network: nn.Module, name: str) -> Iterator[NDArray[np.bool_]]:
-        """Where the logits are positive, as consecutive (x, y, some z) slabs. Tiles keep to the sample's box."""
+    def _void_slabs(self, scan: SurveyedScan, network: nn.Module, name: str) -> Iterator[NDArray[np.uint8]]:
+        """Consecutive (x, y, some z) slabs: 1 for a positive logit, plus `UNSURE`. Tiles keep to the sample's box."""
         shape = scan.source.shape
-        pieces = self._pieces(
-            lambda box: scan.scaling(scan.source[box]), network, shape, scan.outline.bounds(shape), name
-        )
-        start, slab = 0, np.zeros((*shape[:2], 0), bool)
+        pieces = self._pieces(scan.greys, network, shape, scan.outline.bounds(shape), name)
+        start, slab = 0, np.zeros((*shape[:2], 0), np.uint8)
         for (xs, ys, zs), logits in pieces:
             if zs.stop > start + slab.shape[2]:
                 yield slab
                 start += slab.shape[2]
-                slab = np.zeros((*shape[:2], zs.stop - start), bool, order="F")
-            torch.from_numpy(slab)[xs, ys, zs.start - start :] = (logits > 0).cpu()
+                slab = np.zeros((*shape[:2], zs.stop - start), np.uint8, order="F")
+            codes = (logits > 0).view(torch.uint8).add_((logits.abs() < _UNSURE_LOGIT).view(torch.uint8), alpha=UNSURE)
+            torch.from_numpy(slab)[xs, ys, zs.start - start :] = codes.cpu()
         yield slab
-        yield np.zeros((*shape[:2], shape[2] - start - slab.shape[2]), bool, order="F")
+        yield np.zeros((*shape[:2], shape[2] - start - slab.shape[2]), np.uint8, order="F")
 
     def _pieces(
         self,

@@ -12,7 +12,9 @@ import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
+
+from numpy.typing import NDArray
 
 from custom_nets.conventions import LithosegError
 
@@ -60,5 +62,16 @@ def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, ob
     writer = csv.DictWriter(text := io.StringIO(), columns, lineterminator="\n")
     writer.writeheader()
     writer.writerows({name: cell(value) for name, value in row.items()} for row in rows)
+    with atomic_write(path) as file:
+        file.write(text.getvalue().encode())
+
+
+def write_table(path: Path, columns: Mapping[str, NDArray[Any]], number: str = ".4f") -> None:
+    """Writes CSV with a header. Floats have the format `number`, and NaN is an empty cell."""
+    cells = [
+        [format(x, number) if x == x else "" for x in values.tolist()] if values.dtype.kind == "f" else values.tolist()
+        for values in columns.values()
+    ]
+    csv.writer(text := io.StringIO(), lineterminator="\n").writerows([list(columns), *zip(*cells, strict=True)])
     with atomic_write(path) as file:
         file.write(text.getvalue().encode())

@@ -34,7 +34,7 @@ def figure(value: float | None, digits: int = 3) -> str:
         return "–"
     if isinstance(value, int) or abs(value) >= 10 ** (digits - 1):
         return f"{value:,.0f}"
-    return f"{value:#.{digits}g}" if value else "0"
+    return f"{value:#.{digits}g}".removesuffix(".") if value else "0"
 
 
 def percent(share: float | None) -> str:

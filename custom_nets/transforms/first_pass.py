@@ -4,6 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+import numpy as np
+from numpy.typing import NDArray
+
 from custom_nets.options import as_choice
 from custom_nets.transforms.gaps import MendedScan, mend
 from custom_nets.transforms.intensity import Scaling, minmax_scaling, rock_scaling
@@ -22,6 +25,16 @@ class SurveyedScan:
     source: MendedScan
     scaling: Scaling
     outline: Outline
+
+    def sample(self, start: int, stop: int) -> NDArray[np.bool_]:
+        """What is within the outline and was measured, on slices `start` to `stop`."""
+        inside = self.outline.slab(self.source.shape, start, stop)
+        self.source.drop_gaps(inside, start)
+        return inside
+
+    def greys(self, box: tuple[slice, ...]) -> NDArray[np.float32]:
+        """A box as the network sees it."""
+        return self.scaling(self.source[box])
 
 
 def survey(source: SlabSource, scaling: str = "rock", sample: str = "auto") -> SurveyedScan:

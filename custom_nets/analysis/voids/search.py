@@ -82,7 +82,7 @@ def _dijkstra(
             if costs[here] < cost:
                 continue
             if goals[here]:
-                return here
+                return int(here)
             for k in range(len(offsets)):
                 there, new = here + offsets[k], cost + detours[k]
                 if new < costs[there] and phases[here + passed[k, 0]] == phases[here + passed[k, 1]] == VOID:

@@ -42,7 +42,7 @@ def probe_sheets(grid: Grid, labels: NDArray[Any], radii: Radii, voxels: Indices
     scale = grid.spanned / grid.spacing
     variances, axes = np.linalg.eigh(_covariances(labels, grid.points(places), reaches, _ball(), scale, grid.shape))
     normals = np.abs(axes[:, :, 0])
-    across = (normals * scale).argmax(axis=1)
+    across = (normals * grid.spanned).argmax(axis=1)
     chords = _chords(labels, grid.phases, places, grid.strides[across]) * grid.spacing[across]
     apertures = chords * normals[np.arange(len(places)), across]
     return Probes(

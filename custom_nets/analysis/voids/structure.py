@@ -20,8 +20,6 @@ from custom_nets.analysis.voids.thickness import local_radii, tally_radii, wall_
 from custom_nets.conventions import DEFAULT_CONNECTIVITY, OUTSIDE, ROCK, VOID
 from custom_nets.void_sizes import label_voids
 
-BYTES_PER_VOXEL = 20
-
 
 @dataclass(frozen=True)
 class Distribution:
@@ -144,5 +142,5 @@ def _widths(
     sums, histogram = np.zeros(len(voxels) + 1), np.zeros(2**16, np.int64)
     tally_radii(grid.phases, labels, radii, sums, histogram)
     means, found = 2 * grid.finest * sums[1:] / voxels, np.flatnonzero(histogram)
-    distribution = Distribution(2 * grid.finest * found, histogram[found].astype(float))
+    distribution = Distribution(found * np.float64(2 * grid.finest), histogram[found].astype(float))
     return distribution, means, probe_sheets(grid, labels, radii, voxels, axes.long(means))

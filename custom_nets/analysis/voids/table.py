@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -64,7 +63,7 @@ class Voids:
 def describe_voids(grid: Grid, tallies: Tallies, axes: Axes, thickness: Floats, probes: Probes, in_mm: bool) -> Voids:
     solid = bool(grid.spanned.all())
     spacing = np.delete(grid.spacing, [] if solid else [2 - int(grid.spanned[::-1].argmin())])
-    volume, diameter = tallies.voxels * math.prod(grid.spacing), equivalent_diameters(tallies.voxels, spacing.tolist())
+    volume, diameter = tallies.voxels * grid.spacing.prod(), equivalent_diameters(tallies.voxels, spacing.tolist())
     round_surface = 2 * len(spacing) * volume / diameter
 
     sheet = np.isfinite(probes.aperture)
