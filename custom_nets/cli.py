@@ -109,7 +109,9 @@ def measure(
     from custom_nets.io.labels import ignored_value
     from custom_nets.io.volumes import raw_layout
     from custom_nets.measuring import measure_mask
+    from custom_nets.memory import keep_freed_memory
 
+    keep_freed_memory()
     logging.basicConfig(format="%(message)s")
     logging.getLogger(__package__).setLevel(logging.INFO)
     measure_mask(*paths, folder, spacing_mm, ignored_value(ignore_label), raw_layout(shape, dtype), *choices)

@@ -29,7 +29,6 @@ def measure_mask(
     inputs = {path.resolve() for path in (mask, sample) if path}
     files = CoreFiles(out, volume_name(mask) or mask.stem, inputs, report=True, mesh=mesh)
     volume = read_mask(mask, ignored, raw)
-    check_memory(mask, volume.data.size, "crop it")
     phases, notes, greys = volume.data.view(np.uint8), [], None
     phases[volume.data == UNLABELLED] = OUTSIDE
     spacing_mm = spacing_mm or volume.spacing_mm
@@ -47,6 +46,7 @@ def measure_mask(
         phases[~inside] = OUTSIDE
     if (phases == OUTSIDE).all():
         raise LithosegError(f"{sample or mask}: no voxel is inside the sample; check it, and --ignore_label.")
+    check_memory(mask, phases, "crop it")
     extent = "outline" if greys else "mask" if sample else "box"
     files.write(Core(mask.name, phases, tuple(spacing_mm or ()) or None, extent, greys, notes=notes), connectivity)
 

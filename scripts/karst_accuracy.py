@@ -21,13 +21,14 @@ from scipy import ndimage
 
 from custom_nets.cli import KARST_BUNDLE
 from custom_nets.inferers import Segmentation, SlabInferer
-from custom_nets.inferers.hardware import keep_freed_memory
 from custom_nets.io.checkpoint import Model, load_model
 from custom_nets.io.labels import read_mask
 from custom_nets.io.volumes import read_volume
+from custom_nets.memory import keep_freed_memory
 from custom_nets.metrics import score_masks
 from custom_nets.simulation import Scanner, SimulatedCore, scan_pores, simulate_core
 from custom_nets.transforms import survey
+from custom_nets.void_sizes import SIZE_CLASSES
 
 Array = NDArray[Any]
 
@@ -37,7 +38,6 @@ SHAPE = (128, 128, 128)
 SCALE = 2  # Voxels of 0.1 mm, so that cores of this size hold all three size classes.
 HARD = 0.8
 POOR_SCANNER = Scanner(contrast=0.6, blur=0.9, overshoot=0.5, noise=0.35, rings=0.05, streaks=0.05, cupping=0.4)
-SIZE_CLASSES = ("micro", "small", "large")
 
 
 def segment(model: Model, image: Array) -> Array:

@@ -52,11 +52,13 @@ def compare(size: int, setting: str, device: str, folder: Path) -> None:
     config = KARST_BUNDLE / "configs" / "inference.json"
     bundle = [sys.executable, "-m", "monai.bundle", "run", "inference", f"--config_file={config}"]
     bundle += [f"--dataset_dir={folder}", f"--output_dir={folder}", f"--device={device}"]
+    core: list[object] = [LITHOSEG, "core", scan, f"--out={folder}", f"--device={device}"]
     commands: dict[str, list[object]] = {
         "stock MONAI": [sys.executable, __file__, "--stock", scan, folder / "stock", device],
         "bundle": [*bundle],
         "bundle, --amp false": [*bundle, "--amp=false"],
-        "lithoseg core": [LITHOSEG, "core", scan, f"--out={folder}", f"--device={device}"],
+        "core, --report false": [*core, "--report=false"],
+        "lithoseg core": [*core],
     }
     print(f"{size}³ {setting}, {scan.stat().st_size / 1e6:.0f} MB, on {device}")
     results = {name: timed(*command) for name, command in commands.items()}

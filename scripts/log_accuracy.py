@@ -16,9 +16,10 @@ from custom_nets.analysis.dips import Hole, dip_table
 from custom_nets.analysis.sinusoids import Sinusoid, find_sinusoids
 from custom_nets.cli import LOG_BUNDLE
 from custom_nets.inferers import LogInferer
-from custom_nets.inferers.hardware import keep_freed_memory, pick_device
+from custom_nets.inferers.hardware import pick_device
 from custom_nets.io.checkpoint import load_model
 from custom_nets.io.logs import read_log
+from custom_nets.memory import keep_freed_memory
 from custom_nets.metrics import score_masks
 from custom_nets.simulation import simulate_log
 from custom_nets.transforms import scale_log

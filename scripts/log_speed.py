@@ -54,8 +54,8 @@ def segmentation(device: str) -> None:
     from monai.networks.nets import BasicUNet
 
     from custom_nets.inferers import LogInferer
-    from custom_nets.inferers.hardware import keep_freed_memory
     from custom_nets.io.checkpoint import load_model
+    from custom_nets.memory import keep_freed_memory
     from custom_nets.transforms import scale_log
 
     keep_freed_memory()

@@ -5,7 +5,6 @@ import json
 import re
 
 import numpy as np
-import psutil
 import pytest
 import tifffile
 from browser import console_errors
@@ -140,7 +139,7 @@ def test_a_users_own_file_is_not_replaced(tmp_path, suffix):
 
 
 def test_a_scan_too_large_to_measure_keeps_its_mask(done, tmp_path, monkeypatch):
-    monkeypatch.setattr("custom_nets.report.core_files.BYTES_PER_VOXEL", psutil.virtual_memory().total)
+    monkeypatch.setattr("custom_nets.report.core_files.usable_bytes", lambda: 10**6)
     with pytest.raises(SystemExit, match=r"measuring it needs .* --report false"):
         run("core", done.parent / f"{NAME}.nii.gz", "--out", tmp_path)
     assert np.array_equal(load(tmp_path / f"{NAME}_seg.nii.gz"), load(done / f"{NAME}_seg.nii.gz"))

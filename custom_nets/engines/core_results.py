@@ -83,6 +83,6 @@ class SaveMaskd(Transform):
         paths = " and ".join(map(str, written))
         logger.info("%s: porosity %.2f %% (%s). Wrote %s", name, 100 * segmentation.porosity, voids, paths)
         if core and files.wanted:
-            check_memory(volume.path, core.phases.size, "its mask is written; crop it, or add --report false")
+            check_memory(volume.path, core.phases, "its mask is written; crop it, or add --report false")
             files.write(core, self.connectivity, self.provenance)
         return {"name": name, "path": written[0], "porosity": segmentation.porosity}

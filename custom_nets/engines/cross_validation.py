@@ -10,7 +10,7 @@ from monai.bundle import ConfigParser
 
 from custom_nets.engines.handlers import BEST, LAST, RECORD, claim_folder
 from custom_nets.engines.workflow import build, run_checked
-from custom_nets.io.atomic import atomic_write, write_csv
+from custom_nets.io.atomic import atomic_write, write_table
 from custom_nets.options import as_flag, as_path
 
 logger = logging.getLogger(__name__)
@@ -55,7 +55,7 @@ def _train(parser: ConfigParser, trainer_id: str, validator_id: str) -> None:
     scored = np.ma.masked_invalid([[row[name] for name in _SCORES] for row in rows])  # Precision may be undefined.
     for title, values in (("mean", scored.mean(axis=0)), ("sd", scored.std(axis=0, ddof=1))):
         rows.append({"fold": title} | dict(zip(_SCORES, values.filled(np.nan), strict=True)))
-    write_csv(root / _TABLE, list(rows[0]), rows)
+    write_table(root / _TABLE, {name: np.array([row.get(name, "") for row in rows]) for name in rows[0]})
     if (root / BEST).exists():  # What describes the model that is replaced goes with it.
         for name in (LAST, RECORD):
             (root / name).unlink(missing_ok=True)

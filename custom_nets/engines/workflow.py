@@ -17,7 +17,7 @@ from fire.parser import DefaultParseValue
 from monai.bundle import DEFAULT_EXP_MGMT_SETTINGS, ConfigParser, ConfigWorkflow
 
 from custom_nets.conventions import LithosegError, user_error
-from custom_nets.inferers.hardware import keep_freed_memory
+from custom_nets.memory import keep_freed_memory
 from custom_nets.options import as_count
 
 _PATH_IDS = ("dataset_dir", "output_dir", "checkpoint", "bundle_root", "survey")

@@ -1,19 +1,10 @@
-"""Choices that depend on the machine: the device, the precision and the allocator."""
+"""Choices that depend on the machine: the device and the precision."""
 
 from __future__ import annotations
-
-import ctypes
-import mmap
-import platform
-from functools import cache
-from pathlib import Path
 
 import torch
 
 from custom_nets.conventions import LithosegError
-
-_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
-_WORKING_BYTES = 1.6e9
 
 
 def pick_device(name: str | torch.device = "auto") -> torch.device:
@@ -35,29 +26,3 @@ def fast_dtype(device: torch.device, amp: bool = True) -> torch.dtype:
     features = torch.cpu.get_capabilities()
     native = features.get("avx512_bf16") or features.get("amx_bf16")
     return torch.bfloat16 if native and torch.ops.mkldnn._is_mkldnn_bf16_supported() else torch.float32
-
-
-def keep_freed_memory() -> None:
-    """Has glibc reuse freed blocks. Otherwise every large activation is mapped, and page-faulted, anew.
-
-    This holds for the rest of the process, so only entry points call it.
-    """
-    if libc := _glibc():
-        libc.mallopt(_M_MMAP_MAX, 0)
-        libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
-
-
-def resident_bytes() -> int:
-    """The size of the process under glibc, and 0 elsewhere."""
-    return int(Path("/proc/self/statm").read_bytes().split()[1]) * mmap.PAGESIZE if _glibc() else 0
-
-
-def limit_freed_memory(baseline: int) -> None:
-    """Hands freed pages back once the process far exceeds `baseline` bytes. Tiles of several shapes leave holes."""
-    if (libc := _glibc()) and resident_bytes() > baseline + _WORKING_BYTES:
-        libc.malloc_trim(0)
-
-
-@cache
-def _glibc() -> ctypes.CDLL | None:
-    return ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None

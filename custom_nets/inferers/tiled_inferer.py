@@ -15,9 +15,10 @@ from torch import Tensor, nn
 from tqdm import tqdm
 
 from custom_nets.conventions import LithosegError
-from custom_nets.inferers.hardware import fast_dtype, limit_freed_memory, resident_bytes
+from custom_nets.inferers.hardware import fast_dtype
 from custom_nets.inferers.tiling import Span, window_starts
 from custom_nets.inferers.tuning import tune
+from custom_nets.memory import limit_freed_memory, resident_bytes
 from custom_nets.options import as_count, as_flag, as_number
 
 Box = tuple[slice, ...]

@@ -5,11 +5,10 @@ from __future__ import annotations
 import csv
 import io
 import json
-import math
 import os
 import tempfile
 import uuid
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -51,19 +50,6 @@ def write_json(path: Path, content: object) -> None:
     """Writes `content` as indented JSON."""
     with atomic_write(path) as file:
         file.write(json.dumps(content, indent=2, allow_nan=False).encode() + b"\n")
-
-
-def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> None:
-    """Writes a table with a header. Numbers have four decimals, and NaN is an empty cell."""
-
-    def cell(value: object) -> object:
-        return value if not isinstance(value, float) else "" if math.isnan(value) else f"{value:.4f}"
-
-    writer = csv.DictWriter(text := io.StringIO(), columns, lineterminator="\n")
-    writer.writeheader()
-    writer.writerows({name: cell(value) for name, value in row.items()} for row in rows)
-    with atomic_write(path) as file:
-        file.write(text.getvalue().encode())
 
 
 def write_table(path: Path, columns: Mapping[str, NDArray[Any]], number: str = ".4f") -> None:

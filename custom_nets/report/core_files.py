@@ -6,18 +6,20 @@ import logging
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
-import psutil
+import numpy as np
+from numpy.typing import NDArray
 
 from custom_nets.conventions import VOID, LithosegError
 from custom_nets.io.atomic import make_folder, write_json, write_table
 from custom_nets.io.mesh import MESH_START, write_mesh
 from custom_nets.io.replacing import begins_with, check_replaceable, is_our_summary
+from custom_nets.memory import usable_bytes
 from custom_nets.report.core_views import Core
 from custom_nets.report.page import REPORT_START
 
 logger = logging.getLogger(__name__)
 
-BYTES_PER_VOXEL = 20
+BYTES_PER_VOXEL, BYTES_PER_VOID_VOXEL = 12, 25
 _MEASUREMENTS = {
     "_report.html": begins_with(REPORT_START),
     "_summary.json": is_our_summary,
@@ -27,9 +29,10 @@ _MEASUREMENTS = {
 _MESH, _is_our_mesh = "_voids.ply", begins_with(MESH_START)
 
 
-def check_memory(path: Path, voxels: int, fix: str) -> None:
-    """Fails if measuring `voxels` could take more memory than there is."""
-    needed, free = BYTES_PER_VOXEL * voxels, psutil.virtual_memory().available + psutil.Process().memory_info().rss
+def check_memory(path: Path, phases: NDArray[np.uint8], fix: str) -> None:
+    """Fails if measuring `phases` could take more memory than there is."""
+    voids = sum(np.count_nonzero(layer == VOID) for layer in phases.T)
+    needed, free = BYTES_PER_VOXEL * phases.size + BYTES_PER_VOID_VOXEL * voids, usable_bytes()
     if needed > free:
         raise LithosegError(
             f"{path}: measuring it needs {needed / 1e9:.1f} GB, and {free / 1e9:.1f} GB is free; {fix}."

@@ -13,7 +13,7 @@ from custom_nets import __version__
 from custom_nets.analysis.dips import Hole
 from custom_nets.analysis.log_density import TERZAGHI_CAP, Indices
 from custom_nets.analysis.log_structure import Structure
-from custom_nets.io.atomic import write_csv
+from custom_nets.io.atomic import write_table
 from custom_nets.io.logs import LasItem, write_las
 from custom_nets.io.replacing import begins_with
 
@@ -36,7 +36,7 @@ _CURVES = {
 
 def write_picks(path: Path, picks: Table, structure: Structure) -> None:
     """The picks with their `set`, which is empty for those in none."""
-    _write(path, {**picks, "set": np.array([str(number or "") for number in structure.set_numbers])})
+    write_table(path, {**picks, "set": np.array([str(number or "") for number in structure.set_numbers])})
 
 
 def write_density(path: Path, structure: Structure, hole: Hole, file_rows: Indices | None) -> None:
@@ -49,7 +49,7 @@ def write_density(path: Path, structure: Structure, hole: Hole, file_rows: Indic
         table |= {"top_m": depths_m[:-1], "bottom_m": depths_m[1:]}
     # Four decimals would leave one digit of a hairline's porosity.
     porosity = ["" if np.isnan(share) else f"{share:.6f}" for share in structure.by_interval["areal_porosity"]]
-    _write(path, table | structure.by_interval | {"areal_porosity": np.array(porosity)})
+    write_table(path, table | structure.by_interval | {"areal_porosity": np.array(porosity)})
 
 
 def write_density_las(path: Path, name: str, structure: Structure, summary: Mapping[str, Any]) -> None:
@@ -70,7 +70,3 @@ def write_density_las(path: Path, name: str, structure: Structure, summary: Mapp
         LasItem("TCAP", "", TERZAGHI_CAP, "Largest Terzaghi weight"),
     ]
     write_las(path, name, depth, structure.window_m, curves, parameters)
-
-
-def _write(path: Path, table: Table) -> None:
-    write_csv(path, list(table), (dict(zip(table, row, strict=True)) for row in zip(*table.values(), strict=True)))

@@ -4,14 +4,12 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from itertools import product
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from custom_nets.analysis.voids.grid import Distances, Grid, Indices
+from custom_nets.analysis.voids.grid import Distances, Grid, Indices, Labels
 from custom_nets.analysis.voids.routes import tortuosities
-from custom_nets.analysis.voids.search import Search
+from custom_nets.analysis.voids.search import widest_ball
 from custom_nets.conventions import OUTSIDE, VOID
 
 _CONE_VOXELS = 6
@@ -36,7 +34,7 @@ class Passage:
     throat: float | None
 
 
-def find_ends(grid: Grid, labels: NDArray[Any], axis: int, sample_profile: Indices) -> Ends:
+def find_ends(grid: Grid, labels: Labels, axis: int, sample_profile: Indices) -> Ends:
     """An end is the surface, in the outer quarter of the sample, that faces within 45° of the axis.
 
     That is a box's face, a plug's end even if it is cut askew, and a quarter of a plug's round side.
@@ -44,8 +42,9 @@ def find_ends(grid: Grid, labels: NDArray[Any], axis: int, sample_profile: Indic
     first, last = np.flatnonzero(sample_profile)[[0, -1]] + 1
     quarter = (last - first) // 4 + 1
     near, far = _facing(grid, axis, first, quarter, -1), _facing(grid, axis, last - quarter + 1, quarter, 1)
-    both = np.intersect1d(labels[near], labels[far])
-    return Ends(axis, both.astype(np.int64) - 1, near[np.isin(labels[near], both)], far[np.isin(labels[far], both)])
+    entering, leaving = labels[grid.slots(near)], labels[grid.slots(far)]
+    both = np.intersect1d(entering, leaving)
+    return Ends(axis, both.astype(np.int64), near[np.isin(entering, both)], far[np.isin(leaving, both)])
 
 
 def _facing(grid: Grid, axis: int, start: int, layers: int, sign: int) -> Indices:
@@ -58,18 +57,13 @@ def _facing(grid: Grid, axis: int, start: int, layers: int, sign: int) -> Indice
     reach = _CONE_VOXELS * grid.spacing[grid.spanned].max() / grid.spacing
     for other, side in product(np.flatnonzero(grid.spanned & (unit == 0)), (-1, 1)):
         aslant = (sign * unit + side * np.eye(3)[other]) * reach
-        points = points[grid.at(grid.phases, points + aslant) == OUTSIDE]
+        points = points[grid.phases[grid.nearest(points + aslant)] == OUTSIDE]
     return points @ grid.strides
 
 
-def find_passages(grid: Grid, distances: Distances | None, ends: list[Ends], connectivity: int) -> dict[int, Passage]:
-    """For each axis that voids cross. There are no `distances` where there is no rock."""
-    crossed = [both for both in ends if len(both.voids)]
-    if distances is None or not crossed:
-        return {both.axis: Passage(1.0, 1.0, None) for both in crossed}
-    search, passages = Search(grid, distances, connectivity), {}
-    for both in crossed:
-        route = search.straightest_route(both.axis, both.inlets, both.outlets)
-        throat = search.widest_ball(both.inlets, both.outlets)
-        passages[both.axis] = Passage(*tortuosities(grid, distances, route, both.axis), throat)
-    return passages
+def measure_passage(grid: Grid, distances: Distances | None, ends: Ends, route: Indices, connectivity: int) -> Passage:
+    """`route` is the straightest between the `ends`. There are no `distances` where there is no rock."""
+    if distances is None:
+        return Passage(1.0, 1.0, None)
+    throat = widest_ball(grid, distances, ends.inlets, ends.outlets, connectivity)
+    return Passage(*tortuosities(grid, distances, route, ends.axis), throat)

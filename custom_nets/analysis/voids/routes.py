@@ -21,7 +21,7 @@ def tortuosities(grid: Grid, distances: Distances, route: Indices, axis: int) ->
     centred = _centred(grid, distances, taut)
     # Within a passage's radius of either end, a path can cut the corner of a slanting mouth.
     depths = np.minimum(centred[:, axis] - taut[0, axis], taut[-1, axis] - centred[:, axis])
-    deep = np.flatnonzero(depths >= grid.at(distances, centred / grid.spacing))
+    deep = np.flatnonzero(depths >= _clearance(grid, distances, centred))
     kept = slice(deep[0], deep[-1] + 1) if 2 * len(deep) > len(taut) else slice(None)
     parts = np.array_split(centred[kept], max(1, len(centred[kept]) // _SMOOTHING))
     shortest = _tortuosity(taut[kept], axis)
@@ -66,11 +66,15 @@ def _centred(grid: Grid, distances: Distances, line: Floats) -> Floats:
     least_rise = 0.3 * np.linalg.norm(moves, axis=2)
     while True:
         trials = points[:, None] + moves
-        gains = grid.at(distances, trials / grid.spacing) - grid.at(distances, points / grid.spacing)[:, None]
-        gains = np.where(grid.at(grid.phases, trials / grid.spacing) == VOID, gains - least_rise, 0)
-        if not (moved := gains.max(axis=1) > 0).any():
+        gains = _clearance(grid, distances, trials) - _clearance(grid, distances, points)[:, None] - least_rise
+        if not (moved := gains.max(axis=1) > 1e-3 * grid.finest).any():
             return points
         points[moved] = trials[along, gains.argmax(axis=1)][moved]
+
+
+def _clearance(grid: Grid, distances: Distances, points: Floats) -> Distances:
+    slots = grid.slots(grid.nearest(points / grid.spacing))
+    return distances[slots] * (slots >= 0)
 
 
 @compiled

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from custom_nets.analysis.voids.grid import Floats, Grid, Indices, compiled
+from custom_nets.analysis.voids.grid import Directory, Floats, Grid, Indices, Labels, Phases, compiled, slot_of
 from custom_nets.analysis.voids.thickness import Radii
+from custom_nets.conventions import OUTSIDE, VOID
 
 _VOXELS_PER_PROBE, _LEAST_PROBES, _MOST_PROBES = 40, 6, 2000
 _REACH_RADII, _REACH_VOXELS = 3.0, 1.5
@@ -32,18 +32,20 @@ class Probes:
     aperture: Floats
 
 
-def probe_sheets(grid: Grid, labels: NDArray[Any], radii: Radii, voxels: Indices, wanted: NDArray[np.bool_]) -> Probes:
+def probe_sheets(grid: Grid, labels: Labels, radii: Radii, voxels: Indices, wanted: NDArray[np.bool_]) -> Probes:
     """Probes the voids that are `wanted`, of which `voxels` gives the sizes."""
     counts = np.clip(voxels // _VOXELS_PER_PROBE, np.minimum(voxels, _LEAST_PROBES), _MOST_PROBES) * wanted
-    places = _spread(labels, voxels, counts)
-    void = labels[places].astype(np.int64) - 1
-    reaches = _REACH_RADII * grid.finest * radii[places] + _REACH_VOXELS * grid.spacing[grid.spanned].max(initial=0)
+    places = _spread(grid.phases, labels, voxels, counts)
+    slots = grid.slots(places)
+    void = labels[slots].astype(np.int64)
+    reaches = _REACH_RADII * grid.finest * radii[slots] + _REACH_VOXELS * grid.spacing[grid.spanned].max(initial=0)
     # A single slice is taken to go on unchanged, so that a line in it is a sheet.
     scale = grid.spanned / grid.spacing
-    variances, axes = np.linalg.eigh(_covariances(labels, grid.points(places), reaches, _ball(), scale, grid.shape))
+    spreads = _covariances(grid.directory, labels, grid.points(places), void, reaches, _ball(), scale, grid.shape)
+    variances, axes = np.linalg.eigh(spreads)
     normals = np.abs(axes[:, :, 0])
     across = (normals * grid.spanned).argmax(axis=1)
-    chords = _chords(labels, grid.phases, places, grid.strides[across]) * grid.spacing[across]
+    chords = _chords(grid.phases, places, grid.strides[across]) * grid.spacing[across]
     apertures = chords * normals[np.arange(len(places)), across]
     return Probes(
         void, voxels[void] / counts[void], np.where(variances[:, 0] < _FLAT * variances[:, 1], apertures, np.nan)
@@ -58,13 +60,16 @@ def _ball() -> Floats:
 
 
 @compiled
-def _spread(labels: NDArray[Any], voxels: Indices, counts: Indices) -> Indices:
+def _spread(phases: Phases, labels: Labels, voxels: Indices, counts: Indices) -> Indices:
     """One voxel from each of `counts` equal parts of each void, at an irregular place within the part."""
-    places, filled = np.empty(counts.sum(), np.int64), 0
+    places, filled, slot = np.empty(counts.sum(), np.int64), 0, -1
     seen, taken = np.zeros(len(counts), np.int64), np.zeros(len(counts), np.int64)
-    for i in range(len(labels)):
-        void = np.int64(labels[i]) - 1
-        if void >= 0 and taken[void] < counts[void]:
+    for i in range(len(phases)):
+        if phases[i] != VOID:
+            continue
+        slot += 1
+        void = labels[slot]
+        if taken[void] < counts[void]:
             seen[void] += 1
             if seen[void] * counts[void] > (taken[void] + (taken[void] + 1) * _GOLDEN % 1) * voxels[void]:
                 places[filled] = i
@@ -75,19 +80,26 @@ def _spread(labels: NDArray[Any], voxels: Indices, counts: Indices) -> Indices:
 
 @compiled
 def _covariances(
-    labels: NDArray[Any], points: Indices, reaches: Floats, ball: Floats, scale: Floats, shape: Indices
+    directory: Directory,
+    labels: Labels,
+    points: Indices,
+    voids: Indices,
+    reaches: Floats,
+    ball: Floats,
+    scale: Floats,
+    shape: Indices,
 ) -> Floats:
     """Of the part of each point's own void that is within its reach."""
     result = np.zeros((len(points), 3, 3))
     for n in range(len(points)):
-        own = labels[(points[n, 2] * shape[1] + points[n, 1]) * shape[0] + points[n, 0]]
         hits, total = 1, np.zeros(3)
         for k in range(len(ball)):
             i = 0
             for a in (2, 1, 0):
                 along = int(points[n, a] + 0.5 + ball[k, a] * reaches[n] * scale[a])
                 i = i * shape[a] + min(max(along, 0), shape[a] - 1)
-            if labels[i] == own:
+            slot = slot_of(directory, i)
+            if slot >= 0 and labels[slot] == voids[n]:
                 hits += 1
                 for a in range(3):
                     total[a] += ball[k, a]
@@ -100,15 +112,15 @@ def _covariances(
 
 
 @compiled
-def _chords(labels: NDArray[Any], phases: NDArray[np.uint8], places: Indices, strides: Indices) -> Floats:
+def _chords(phases: Phases, places: Indices, strides: Indices) -> Floats:
     """The voxels from rock to rock through each place, or NaN if the sample ends first."""
     chords = np.ones(len(places))
     for n in range(len(places)):
         for step in (strides[n], -strides[n]):
             i = places[n] + step
-            while labels[i]:
+            while phases[i] == VOID:
                 i += step
                 chords[n] += 1
-            if phases[i]:
+            if phases[i] == OUTSIDE:
                 chords[n] = np.nan
     return chords

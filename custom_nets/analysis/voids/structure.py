@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, fields
 from typing import Any
@@ -11,12 +10,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from custom_nets.analysis.voids.grid import Distances, Floats, Grid, Indices
-from custom_nets.analysis.voids.percolation import Passage, find_ends, find_passages
-from custom_nets.analysis.voids.sheets import Probes, probe_sheets
+from custom_nets.analysis.voids.grid import Distances, Floats, Grid, Indices, Labels
+from custom_nets.analysis.voids.percolation import Passage, find_ends, measure_passage
+from custom_nets.analysis.voids.search import straightest_route
+from custom_nets.analysis.voids.sheets import probe_sheets
 from custom_nets.analysis.voids.table import FRACTURE, Axes, Voids, describe_voids
 from custom_nets.analysis.voids.tallies import tally
-from custom_nets.analysis.voids.thickness import local_radii, tally_radii, wall_distances
+from custom_nets.analysis.voids.thickness import Radii, local_radii, tally_radii, wall_distances
 from custom_nets.conventions import DEFAULT_CONNECTIVITY, OUTSIDE, ROCK, VOID
 from custom_nets.void_sizes import label_voids
 
@@ -87,25 +87,22 @@ def measure_structure(
     >>> structure.voids.diameter, structure.passages[2].tortuosity
     """
     grid = Grid.around(phases.astype(np.uint8, copy=False), spacing_mm or (1, 1, 1))
-    with ThreadPoolExecutor(1) as beside:
-        walled = (grid.phases == ROCK).any() and (grid.phases == VOID).any()
-        finding_distances = beside.submit(lambda: wall_distances(grid) if walled else None)
-        void_profiles, sample_profiles = (
-            profiles(grid.inner(m)) for m in (grid.phases == VOID, grid.phases != OUTSIDE)
-        )
-        labels, count = label_voids(grid.volume(grid.phases == VOID).T, connectivity)
-        labels = labels.ravel().astype(np.uint32, copy=False)
+    void_profiles = profiles(grid.inner(grid.phases), lambda layer: layer == VOID)
+    sample_profiles = profiles(grid.inner(grid.phases), lambda layer: layer != OUTSIDE)
+    labels, count = _labels(grid, connectivity)
+    with ThreadPoolExecutor(4) as pool:
         spanned = np.flatnonzero([np.count_nonzero(profile) > 1 for profile in sample_profiles]).tolist()
         ends = [find_ends(grid, labels, axis, sample_profiles[axis]) for axis in spanned]
-        tallies = tally(grid, labels, count, connectivity)
-
-        distances = finding_distances.result()
-        finding_passages = beside.submit(find_passages, grid, distances, ends, connectivity)
-        axes = Axes.of(grid, tallies)
-        thickness, void_thickness, probes = _widths(grid, labels, distances, tallies.voxels, axes)
+        crossed = [both for both in ends if len(both.voids)]
+        routes = pool.map(lambda to: straightest_route(grid, to.axis, to.inlets, to.outlets, connectivity), crossed)
+        tallying = pool.submit(tally, grid, labels, count, connectivity)
+        distances, radii, sums, thickness = _widths(grid, labels, count)
+        tallies = tallying.result()
+        passages = pool.map(lambda to, by: measure_passage(grid, distances, to, by, connectivity), crossed, routes)
+        axes, void_thickness = Axes.of(grid, tallies), sums / tallies.voxels
+        probes = probe_sheets(grid, labels, radii, tallies.voxels, axes.long(void_thickness))
         voids = describe_voids(grid, tallies, axes, void_thickness, probes, spacing_mm is not None)
-        kinds = grid.inner(np.r_[0, voids.kind + 1].astype(np.uint8)[labels])
-        passages = finding_passages.result()
+        kinds = grid.scatter((voids.kind + 1).astype(np.uint8)[labels])
     open_sheet = np.isfinite(probes.aperture) & (voids.kind[probes.void] == FRACTURE)
     largest_first = np.argsort(-voids.voxels, kind="stable")
     return Structure(
@@ -117,30 +114,32 @@ def measure_structure(
         thickness,
         Distribution(probes.aperture[open_sheet], (probes.voxels / probes.aperture)[open_sheet]),
         {both.axis: int(tallies.voxels[both.voids].sum()) for both in ends},
-        passages,
+        {both.axis: passage for both, passage in zip(crossed, passages, strict=True)},
         kinds,
     )
 
 
-def profiles(mask: NDArray[np.bool_]) -> list[Indices]:
-    """For each axis, how many voxels are set in each slice across it."""
-    columns, along_z = np.zeros(mask.shape[1::-1], np.uint32), []
-    for layer in mask.T:
+def profiles(volume: NDArray[Any], counts: Callable[[NDArray[Any]], NDArray[np.bool_]] = np.asarray) -> list[Indices]:
+    """For each axis, how many voxels of each slice across it are set, or are picked by `counts`."""
+    columns, along_z = np.zeros(volume.shape[1::-1], np.uint32), []
+    for layer in map(counts, volume.T):
         columns += layer
         along_z.append(np.count_nonzero(layer))
     return [columns.sum(axis=0, dtype=np.int64), columns.sum(axis=1, dtype=np.int64), np.array(along_z, np.int64)]
 
 
-def _widths(
-    grid: Grid, labels: NDArray[Any], distances: Distances | None, voxels: Indices, axes: Axes
-) -> tuple[Distribution, Floats, Probes]:
-    """The local thickness, its mean in each void, and probes of the voids that are long beside it."""
-    if distances is None:
-        nothing = np.zeros(0)
-        return Distribution(nothing, nothing), np.full(len(voxels), math.nan), Probes(voxels[:0], nothing, nothing)
-    radii = local_radii(grid, distances)
-    sums, histogram = np.zeros(len(voxels) + 1), np.zeros(2**16, np.int64)
-    tally_radii(grid.phases, labels, radii, sums, histogram)
-    means, found = 2 * grid.finest * sums[1:] / voxels, np.flatnonzero(histogram)
-    distribution = Distribution(found * np.float64(2 * grid.finest), histogram[found].astype(float))
-    return distribution, means, probe_sheets(grid, labels, radii, voxels, axes.long(means))
+def _labels(grid: Grid, connectivity: int) -> tuple[Labels, int]:
+    volume, count = label_voids(grid.volume(grid.phases == VOID).T, connectivity)
+    labels = grid.gather(volume, np.uint32)
+    return np.subtract(labels, 1, out=labels), count
+
+
+def _widths(grid: Grid, labels: Labels, count: int) -> tuple[Distances | None, Radii, Floats, Distribution]:
+    """The distances to the walls, if there are any, the local radii, each void's sum of thickness, and its spread."""
+    sums, histogram = np.zeros(count), np.zeros(2**16, np.int64)
+    if not count or all(ROCK not in layer for layer in grid.volume(grid.phases).T):
+        return None, np.zeros(len(labels), np.uint16), sums * np.nan, Distribution(sums[:0], sums[:0])
+    radii = local_radii(grid, distances := wall_distances(grid))
+    tally_radii(labels, radii, sums, histogram)
+    found, step = np.flatnonzero(histogram), np.float64(2 * grid.finest)
+    return distances, radii, step * sums, Distribution(step * found, histogram[found].astype(float))

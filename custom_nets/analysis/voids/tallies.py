@@ -5,12 +5,10 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 from itertools import product
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from custom_nets.analysis.voids.grid import STEPS, Floats, Grid, Indices, Phases, compiled
+from custom_nets.analysis.voids.grid import STEPS, Floats, Grid, Indices, Labels, Phases, compiled
 from custom_nets.conventions import OUTSIDE, ROCK, VOID
 
 _VOXELS, _EULER, _WALL, _MOUTH, _FIRST, _SECOND, _COLUMNS = 0, 1, 2, 3, 4, 7, 16
@@ -34,14 +32,15 @@ class Tallies:
     covariances: Floats
 
 
-def tally(grid: Grid, labels: NDArray[Any], count: int, connectivity: int) -> Tallies:
-    sums = np.zeros((count + 1, _COLUMNS))
+def tally(grid: Grid, labels: Labels, count: int, connectivity: int) -> Tallies:
+    """`labels` number the `count` voids from 0."""
+    sums = np.zeros((count, _COLUMNS))
     areas = np.stack([_crofton_areas(grid), math.prod(grid.spacing) * _faces(grid)])
     _add_up(grid.phases, labels, grid.shape, STEPS @ grid.strides, areas, _euler_steps(connectivity), sums)
-    voxels, eulers, wall, mouth = sums[1:, :_FIRST].T
-    means = sums[1:, _FIRST:_SECOND] / voxels[:, None]
+    voxels, eulers, wall, mouth = sums[:, :_FIRST].T
+    means = sums[:, _FIRST:_SECOND] / voxels[:, None]
     # A voxel is a box, not a point, and has a variance of its own.
-    spread = sums[1:, _SECOND:].reshape(-1, 3, 3) / voxels[:, None, None] - means[:, :, None] * means[:, None]
+    spread = sums[:, _SECOND:].reshape(-1, 3, 3) / voxels[:, None, None] - means[:, :, None] * means[:, None]
     covariances = (spread + np.eye(3) / 12) * np.outer(grid.spacing, grid.spacing)
     centres = (means - 1) * grid.spacing
     return Tallies(voxels.astype(np.int64), eulers.astype(np.int64), wall, mouth, centres, covariances)
@@ -82,8 +81,9 @@ def _crofton_areas(grid: Grid) -> Floats:
 
 @compiled
 def _add_up(
-    phases: Phases, labels: NDArray[Any], shape: Indices, offsets: Indices, areas: Floats, euler: Indices, sums: Floats
+    phases: Phases, labels: Labels, shape: Indices, offsets: Indices, areas: Floats, euler: Indices, sums: Floats
 ) -> None:
+    slot = 0
     for z in range(1, shape[2] - 1):
         for y in range(1, shape[1] - 1):
             for x in range(1, shape[0] - 1):
@@ -96,7 +96,8 @@ def _add_up(
                     pattern |= (beyond == VOID) << k
                     wall += areas[0, k] * (beyond == ROCK)
                     mouth += areas[1, k] * (beyond == OUTSIDE)
-                void, point = labels[i], (x, y, z)
+                void, point = labels[slot], (x, y, z)
+                slot += 1
                 sums[void, _VOXELS] += 1
                 sums[void, _EULER] += euler[pattern % 2**13]
                 sums[void, _WALL] += wall

@@ -1,0 +1,43 @@
+"""The allocator, and how much memory there is."""
+
+from __future__ import annotations
+
+import ctypes
+import platform
+from functools import cache
+
+import psutil
+
+_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
+_WORKING_BYTES = 1.6e9
+
+
+def keep_freed_memory() -> None:
+    """Has glibc reuse freed blocks. Otherwise every large activation is mapped, and page-faulted, anew.
+
+    This holds for the rest of the process, so only entry points call it.
+    """
+    if libc := _glibc():
+        libc.mallopt(_M_MMAP_MAX, 0)
+        libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
+
+
+def resident_bytes() -> int:
+    """The size of the process."""
+    return psutil.Process().memory_info().rss
+
+
+def usable_bytes() -> int:
+    """The size that the process could grow to."""
+    return psutil.virtual_memory().available + resident_bytes()
+
+
+def limit_freed_memory(baseline: int) -> None:
+    """Hands freed pages back once the process far exceeds `baseline` bytes. Tiles of several shapes leave holes."""
+    if (libc := _glibc()) and resident_bytes() > baseline + _WORKING_BYTES:
+        libc.malloc_trim(0)
+
+
+@cache
+def _glibc() -> ctypes.CDLL | None:
+    return ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
