@@ -26,7 +26,7 @@ from custom_nets.conventions import ROCK, VOID
 Radii = NDArray[np.uint16]
 
 # Off a ridge the distance rises at a slope of 1, and at 0.88 or more towards the best of the 26 neighbours.
-_UPHILL = 0.8
+_UPHILL = 0.85
 _CENTRES_PER_RADIUS = 4
 
 
