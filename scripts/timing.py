@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import os
+import resource
 import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
 
@@ -13,12 +12,16 @@ LITHOSEG = Path(sys.executable).parent / "lithoseg"
 
 
 def timed(*command: object) -> tuple[float, float]:
-    """The seconds and peak GB of a command."""
+    """The seconds and peak GB of a command. A small process starts it, since a child inherits its parent's peak."""
+    done = subprocess.run([sys.executable, __file__, *map(str, command)], capture_output=True, text=True)
+    if done.returncode:
+        raise SystemExit(done.stderr)
+    seconds, gigabytes = map(float, done.stdout.split())
+    return seconds, gigabytes
+
+
+if __name__ == "__main__":
     start = time.perf_counter()
-    with tempfile.TemporaryFile() as log:
-        process = subprocess.Popen([str(word) for word in command], stdout=log, stderr=log)
-        _, status, usage = os.wait4(process.pid, 0)
-        if status:
-            log.seek(0)
-            raise SystemExit(log.read().decode())
-    return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9
+    status = subprocess.run(sys.argv[1:], stdout=sys.stderr).returncode
+    print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024 / 1e9)
+    sys.exit(status)

@@ -84,3 +84,8 @@ def test_real_foliation_and_breakouts_are_not_marked(segment, real_data, name):
     log = read_log(real_data / "televiewer" / name)
     mask = segment(log.pixels, log.nulls)
     assert mask.mean() < 0.005 and len(find_sinusoids(mask)) <= 3
+
+
+def test_real_thick_beds_in_sixteen_sectors_are_not_marked(segment, real_data):
+    log = read_log(next((real_data / "lwd_density").glob("*.las")), "ABDCM")
+    assert segment(log.pixels, log.nulls).mean() < 0.005

@@ -90,7 +90,7 @@ def _doubts(log: ImageLog, nulls: Mask | None, hole: Hole, picks: Table) -> Iter
     if log.step_m and hole.step_m is None:
         yield f"its step of {log.step_m:g} m is too coarse for an image, and is not used; name the unit of its depths."
     if (columns := log.pixels.shape[1]) < _FEW_COLUMNS and len(picks["row"]):
-        yield f"in an image of {columns} columns, beds are often marked as fractures; check each pick."
+        yield f"in an image of {columns} columns, a thin bed looks like a fracture; check each pick."
     if nulls is not None:
         blank = np.asarray(nulls.all(axis=0))
         if (blank[0] or blank[-1]) and np.count_nonzero(np.diff(blank, append=blank[0])) == 2:
