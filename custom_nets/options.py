@@ -65,6 +65,10 @@ def as_choice(name: str, value: object, choices: Collection[str]) -> str:
     return str(value).lower()
 
 
+def as_axis(value: object) -> int:
+    return "xyz".index(as_choice("axis", value, ("x", "y", "z")))
+
+
 def as_connectivity(value: object) -> int:
     return int(as_choice("connectivity", value, [str(neighbours) for neighbours in CONNECTIVITIES]))
 

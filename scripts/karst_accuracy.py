@@ -19,7 +19,7 @@ import torch
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from custom_nets.cli import KARST_BUNDLE
+from custom_nets.commands.bundles import KARST_BUNDLE
 from custom_nets.inferers import Segmentation, SlabInferer
 from custom_nets.io.checkpoint import Model, load_model
 from custom_nets.io.labels import read_mask

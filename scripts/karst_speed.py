@@ -15,7 +15,7 @@ from typing import Any
 
 from timing import LITHOSEG, timed
 
-from custom_nets.cli import KARST_BUNDLE
+from custom_nets.commands.bundles import KARST_BUNDLE
 
 CHECKPOINT = KARST_BUNDLE / "models" / "model.pt"
 

@@ -17,7 +17,7 @@ from pathlib import Path
 import numpy as np
 from timing import LITHOSEG, timed
 
-from custom_nets.cli import LOG_BUNDLE
+from custom_nets.commands.bundles import LOG_BUNDLE
 
 COLUMNS, SECTION_ROWS, SECTIONS = 360, 2000, 20
 STEP_M = 0.0025

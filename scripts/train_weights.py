@@ -16,7 +16,7 @@ from pathlib import Path
 
 import torch
 
-from custom_nets.cli import KARST_BUNDLE, LOG_BUNDLE
+from custom_nets.commands.bundles import KARST_BUNDLE, LOG_BUNDLE
 from custom_nets.inferers.hardware import fast_dtype, pick_device
 from custom_nets.io.atomic import atomic_write, write_json
 
@@ -46,23 +46,22 @@ WEIGHTS = "model_last.pt"
 
 
 def train(job: str, run: Path) -> None:
-    """Trains each stage that `run` lacks, from the weights of the one before."""
+    """Trains or finishes each stage that `run` lacks, from the weights of the one before."""
     bundle, stages = JOBS[job]
     config = bundle / "configs" / "train.json"
-    command = [sys.executable, "-m", "monai.bundle", "run", "training", f"--config_file={config}", "--overwrite=true"]
+    command = [sys.executable, "-m", "monai.bundle", "run", "training", f"--config_file={config}", "--resume=true"]
     device = pick_device()
     hardware = f"{device.type}, {torch.get_num_threads()} threads, {str(fast_dtype(device)).removeprefix('torch.')}"
-    continuation: list[str] = []
+    start: object = "scratch"
     for stage, options in stages.items():
         folder = run.absolute() / stage
         if not (folder / "provenance.json").exists():
-            start = time.monotonic()
+            began = time.monotonic()
             flags = [f"--{name}={value}" for name, value in options.items()]
-            subprocess.run([*command, f"--output_dir={folder}", *flags, *continuation], check=True)
-            minutes = round((time.monotonic() - start) / 60)
+            subprocess.run([*command, f"--output_dir={folder}", f"--start_from={start}", *flags], check=True)
+            minutes = round((time.monotonic() - began) / 60)
             write_json(folder / "provenance.json", {"options": options, "device": hardware, "minutes": minutes})
-        loader = {"_target_": "custom_nets.io.checkpoint.load_model", "checkpoint": str(folder / WEIGHTS), "job": job}
-        continuation = [f"--start={loader}", "--network_def=$@start.network"]
+        start = folder / WEIGHTS
 
 
 def install(job: str, run: Path) -> None:

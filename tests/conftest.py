@@ -5,7 +5,7 @@ import pytest
 from browser import headless_chromium
 from hypothesis import settings
 
-from custom_nets.cli import KARST_BUNDLE, LOG_BUNDLE
+from custom_nets.commands.bundles import KARST_BUNDLE, LOG_BUNDLE
 from custom_nets.io.checkpoint import load_model
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)

@@ -7,7 +7,7 @@ import nibabel as nib
 import numpy as np
 from scipy import ndimage
 
-from custom_nets.cli import KARST_BUNDLE
+from custom_nets.commands.bundles import KARST_BUNDLE
 
 CONFIGS = {"training": "train.json", "inference": "inference.json", "evaluation": "evaluate.json"}
 

@@ -10,7 +10,8 @@ import torch
 from helpers import dice, load, run_bundle, save, write_dataset
 from PIL import Image
 
-from custom_nets.cli import KARST_BUNDLE, main
+from custom_nets.cli import main
+from custom_nets.commands.bundles import KARST_BUNDLE
 
 
 @pytest.fixture

@@ -21,7 +21,14 @@ def data(tmp_path):
 
 def test_training_learns_and_inference_uses_its_model(data, tmp_path):
     out = tmp_path / "run"
-    options = {"epochs": 3, "steps_per_epoch": 25, "batch_size": 4, "block_size": 24, "val_interval": 1}
+    options = {
+        "epochs": 3,
+        "steps_per_epoch": 25,
+        "batch_size": 4,
+        "block_size": 24,
+        "val_interval": 1,
+        "start_from": "scratch",
+    }
     run_bundle("training", dataset_dir=data, output_dir=out, **options)
     record = json.loads((out / "training.json").read_text())
     assert sorted(record["split"]["train"] + record["split"]["validation"]) == ["c0", "c1", "c2"]
@@ -73,7 +80,7 @@ def test_a_loss_that_turns_nan_saves_nothing(data, tmp_path):
             learning_rate=1e30,
             **QUICK | {"steps_per_epoch": 9},
         )
-    assert not list((tmp_path / "run").iterdir())
+    assert not list((tmp_path / "run").rglob("*.pt"))
 
 
 @pytest.mark.parametrize(
@@ -94,17 +101,6 @@ def test_the_papers_split_and_schedule(tmp_path):
     assert len({name for part in names.values() for name in part}) == 8
     rates = [recipe.learning_rate * recipe.schedule(epoch / 200) for epoch in (0, 59, 60, 120, 160)]
     assert rates == pytest.approx([1e-4, 1e-4, 1e-5, 1e-6, 1e-7])
-
-
-@pytest.mark.parametrize("labelled", [list(range(32)), [3, 15, 28], [10, 11]])
-def test_one_core_is_split_along_z_with_labels_on_both_sides(tmp_path, labelled):
-    image, _ = vuggy_cube()
-    label = np.full(image.shape, 9, np.uint8)
-    label[:, :, labelled] = (np.arange(40) < 5)[:, None, None]
-    save(tmp_path / "images/a.nii", image), save(tmp_path / "labels/a.nii", label)
-    split = split_cores(tmp_path, make_recipe("compact"), ignore_label=9)
-    train, validation = (set(range(32)[slice(*part[0]["slices"])]) for part in (split.train, split.validation))
-    assert not train & validation and train & set(labelled) and validation & set(labelled)
 
 
 @pytest.mark.parametrize("preset", ["compact", "paper"])

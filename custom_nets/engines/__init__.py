@@ -1,16 +1,20 @@
 """The engines, data lists and handlers that the bundles' configs wire together."""
 
-from custom_nets.engines.block_dataset import BlockDataset
+from custom_nets.engines.block_dataset import BlockDataset, make_loader
 from custom_nets.engines.core_results import SaveMaskd
 from custom_nets.engines.cross_validation import run_folds
 from custom_nets.engines.data import list_labelled, list_scans, split_cores
 from custom_nets.engines.evaluator import CoreEvaluator
-from custom_nets.engines.handlers import KeepModels, Progress
+from custom_nets.engines.handlers import Progress, TensorBoard
+from custom_nets.engines.keeping import KeepModels
 from custom_nets.engines.log_data import list_labelled_logs, list_logs, split_logs
 from custom_nets.engines.log_results import PickDipsd, SaveLogd, make_hole
+from custom_nets.engines.processes import join_processes
 from custom_nets.engines.provenance import describe_run
 from custom_nets.engines.recipes import make_loss, make_network, make_optimizer, make_recipe
 from custom_nets.engines.results import AsMaskd, ScoreReport
+from custom_nets.engines.starting import choose_start
+from custom_nets.engines.suggesting import SuggestSlicesd
 from custom_nets.engines.trainer import BlockInferer, CoreTrainer
 from custom_nets.engines.workflow import find_bundle_root, run_engine
 
@@ -26,13 +30,18 @@ __all__ = [
     "SaveLogd",
     "SaveMaskd",
     "ScoreReport",
+    "SuggestSlicesd",
+    "TensorBoard",
+    "choose_start",
     "describe_run",
     "find_bundle_root",
+    "join_processes",
     "list_labelled",
     "list_labelled_logs",
     "list_logs",
     "list_scans",
     "make_hole",
+    "make_loader",
     "make_loss",
     "make_network",
     "make_optimizer",

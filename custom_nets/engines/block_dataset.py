@@ -3,34 +3,48 @@
 from __future__ import annotations
 
 import math
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from itertools import cycle
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import torch
+from monai.data import ThreadDataLoader
 from monai.transforms import Compose
-from torch.utils.data import IterableDataset
+from torch.utils.data import DataLoader, IterableDataset, default_collate
 
+from custom_nets.conventions import LithosegError
 from custom_nets.engines.data import Item
+from custom_nets.engines.processes import Processes
 from custom_nets.engines.recipes import Recipe
+from custom_nets.inferers.hardware import pick_device
+from custom_nets.io.spool import Spool
+from custom_nets.options import as_path
 from custom_nets.transforms.blocks import MIN_SIDE, BlockCutter, LogCutter
 
-_POOL_VOXELS = 2**28
-_POOL_CORES = 8  # However large they are.
-_VISITS = 5  # How often, on average, a voxel is drawn before the pool moves on by its core.
+Cutter = BlockCutter | LogCutter
+
+_HELD_VOXELS = 2**27  # Cores beyond these wait on disk.
+_POOL_VOXELS = 2**28  # Of simulated cores.
+_FIRST_SIMULATIONS = 8
+_VISITS = 5  # How often, on average, a simulated voxel is drawn.
 _SIMULATED_STEPS = 100
 
 
 class BlockDataset(IterableDataset[dict[str, torch.Tensor]]):
-    """Endless augmented blocks, each from a random core or log of a pool in memory.
+    """Endless augmented blocks, each from a random core or log.
 
-    Where the cores do not all fit in the pool, as simulated ones never do, it moves on through them.
+    A block depends on the seed and its number alone, so a resumed run, or several processes, see the blocks that
+    one unbroken process would. Each core is read once, and those that memory should not hold are kept on disk.
+    Simulated ones pass through a pool instead.
 
     Args:
         transform: turns an item of `data` into the ``image`` and the decoded ``label`` that the recipe's cutter takes.
-        shapes: those of the cores, if known. Blocks are no larger than the cores need.
+        shapes: those of the cores, or none if they are simulated. Blocks are no larger than the cores need.
+        spool_dir: where cores wait on disk; by default in the system's temporary folder.
+
+    Attributes:
+        first_step: the step at which an iteration starts.
     """
 
     def __init__(
@@ -40,14 +54,20 @@ class BlockDataset(IterableDataset[dict[str, torch.Tensor]]):
         recipe: Recipe,
         shapes: Sequence[Sequence[int]] = (),
         seed: int = 0,
+        processes: Processes | None = None,
+        spool_dir: str | None = None,
     ) -> None:
-        self.data = data
-        self.transform = transform
-        self.recipe = recipe
-        self.shapes = shapes
-        self.seed = seed
+        self.data, self.transform, self.recipe, self.shapes, self.seed = data, transform, recipe, shapes, seed
+        self.processes = processes or Processes()
+        self.spool_dir = None if spool_dir is None else as_path("output_dir", spool_dir)
         largest = np.max(shapes, axis=0) if shapes else recipe.block_size
         self.block_size: list[int] = np.minimum(recipe.block_size, np.maximum(largest, MIN_SIDE)).tolist()
+        self.first_step = 0
+        self._cutters: dict[int, Cutter] = {}
+        if recipe.batch_size % (count := self.processes.count):
+            raise LithosegError(
+                f"{count} processes cannot share {recipe.batch_size} blocks; make --batch_size a multiple."
+            )
 
     @property
     def steps_per_epoch(self) -> int:
@@ -57,19 +77,50 @@ class BlockDataset(IterableDataset[dict[str, torch.Tensor]]):
         blocks = sum(np.ceil(np.divide(shape, self.block_size)).prod() for shape in self.shapes)
         return math.ceil(blocks / self.recipe.batch_size)
 
+    @property
+    def spools(self) -> bool:
+        return sum(map(math.prod, self.shapes)) > _HELD_VOXELS
+
     def __iter__(self) -> Iterator[dict[str, torch.Tensor]]:
-        rng = np.random.default_rng(self.seed)
-        augment: Any = Compose([self.recipe.augmentation()]).set_random_state(self.seed)
-        upcoming = cycle(self.data)
-        pool: deque[BlockCutter | LogCutter] = deque()
-        credit = 0
+        augment: Any = Compose([self.recipe.augmentation()])
+        if self.shapes and not self._cutters:
+            self._read_all()
+        number = self.first_step * self.recipe.batch_size + self.processes.rank
         while True:
-            while len(pool) < len(self.data) and (len(pool) < _POOL_CORES or credit >= 0):
-                core = self.transform(next(upcoming))
-                pool.append(self.recipe.cutter(core["image"], core["label"]))
-                credit = -_VISITS * core["label"].size
-                if len(pool) > _POOL_CORES and sum(cutter.label.size for cutter in pool) > _POOL_VOXELS:
-                    pool.popleft()
-            block = augment(pool[rng.integers(len(pool))].cut(self.block_size, rng))
-            credit += math.prod(self.block_size)
+            rng = np.random.default_rng((self.seed, number))
+            cutter = self._cutters[int(rng.integers(len(self.data)))] if self.shapes else self._simulated(number, rng)
+            block = augment.set_random_state(int(rng.integers(2**32)))(cutter.cut(self.block_size, rng))
             yield {key: torch.from_numpy(np.asarray(values)) for key, values in block.items()}
+            number += self.processes.count
+
+    def _read(self, index: int) -> Cutter:
+        core = self.transform(self.data[index % len(self.data)])
+        return self.recipe.cutter(core["image"], core["label"])
+
+    def _read_all(self) -> None:
+        spool = Spool(self.spool_dir) if self.spools else None
+        for index, held in enumerate(np.cumsum([math.prod(shape) for shape in self.shapes]) <= _HELD_VOXELS):
+            self._cutters[index] = self._read(index)
+            if spool and not held:
+                self._cutters[index].move(spool.put)
+
+    @cached_property
+    def _simulated_voxels(self) -> float:
+        self._cutters = {index: self._read(index) for index in range(_FIRST_SIMULATIONS)}
+        return float(np.mean([cutter.label.size for cutter in self._cutters.values()]))
+
+    def _simulated(self, number: int, rng: np.random.Generator) -> Cutter:
+        stop = _FIRST_SIMULATIONS + int(number * math.prod(self.block_size) / (_VISITS * self._simulated_voxels))
+        start = max(0, stop - max(_FIRST_SIMULATIONS, int(_POOL_VOXELS / self._simulated_voxels)))
+        if (index := int(rng.integers(start, stop))) not in self._cutters:
+            self._cutters = {kept: cutter for kept, cutter in self._cutters.items() if kept >= start}
+            self._cutters[index] = self._read(index)
+        return self._cutters[index]
+
+
+def make_loader(dataset: BlockDataset, device: str = "auto") -> DataLoader[Any]:
+    """This process's share of each batch. A thread cuts ahead where the network would wait: for a GPU, or a disk."""
+    blocks = dataset.recipe.batch_size // dataset.processes.count
+    if (on_gpu := pick_device(device).type == "cuda") or dataset.spools:
+        return ThreadDataLoader(dataset, 4, batch_size=blocks, collate_fn=default_collate, pin_memory=on_gpu)  # type: ignore[arg-type]
+    return DataLoader(dataset, blocks)

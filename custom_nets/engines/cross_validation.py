@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from monai.bundle import ConfigParser
 
-from custom_nets.engines.handlers import BEST, LAST, RECORD, claim_folder
 from custom_nets.engines.workflow import build, run_checked
 from custom_nets.io.atomic import atomic_write, write_table
+from custom_nets.io.bundle_folder import BEST, CURVE, LAST, RECORD, RESUME, claim_folder, complete_bundle
 from custom_nets.options import as_flag, as_path
 
 logger = logging.getLogger(__name__)
@@ -22,8 +22,9 @@ _SCORES = ("precision", "recall", "dice", "iou", "mean_iou")
 def run_folds(trainer_id: str, validator_id: str) -> None:
     """Runs the trainer, under `run_checked`. Of several folds, each goes to ``fold_N`` in the output folder.
 
-    That folder then gets the best fold's ``model.pt``, and ``cross_validation.csv``. The table scores each fold's last
-    epoch, since the best one is chosen on the very images that would score it.
+    The folds share a budget of minutes. That folder becomes the best fold's bundle, and gets
+    ``cross_validation.csv``. The table scores each fold's last epoch, since the best one is chosen on the very images
+    that would score it.
     """
     run_checked(lambda parser: _train(parser, trainer_id, validator_id))
 
@@ -38,29 +39,35 @@ def _train(parser: ConfigParser, trainer_id: str, validator_id: str) -> None:
             (root / _TABLE).unlink(missing_ok=True)
         return
     folders = [root / f"fold_{number}" for number in range(1, len(splits) + 1)]
+    source = as_path("bundle_root", parser.get_parsed_content("bundle_root"))
+    overwrite, resume = (
+        name in parser and as_flag(name, parser.get_parsed_content(name)) for name in ("overwrite", "resume")
+    )
     for folder in (root, *folders):
-        claim_folder(folder, as_flag("overwrite", parser.get_parsed_content("overwrite")))
+        claim_folder(folder, overwrite or (resume and (folders[0] / RESUME).is_file()), source)
+    minutes = parser.get_parsed_content("recipe").minutes
     rows: list[dict[str, Any]] = []
     best = []
     for number, (split, folder) in enumerate(zip(splits, folders, strict=True), 1):
         logger.info("Fold %d of %d.", number, len(splits))
-        fold = ConfigParser(parser.get() | {"split": split, "output_dir": folder})
-        build(fold, trainer_id).run()
-        state = fold.get_parsed_content(validator_id).state
-        scores = {
-            name: float(state.metrics[f"val_{name}" if name != "dice" else state.key_metric_name]) for name in _SCORES
-        }
+        own = {"split": split, "output_dir": folder, "minutes": minutes and minutes / len(splits)}
+        (trainer := build(fold := ConfigParser(parser.get() | own), trainer_id)).run()
+        key = fold.get_parsed_content(validator_id).state.key_metric_name
+        scores = {name: trainer.history.metrics[key if name == "dice" else f"val_{name}"] for name in _SCORES}
         rows.append({"fold": number, "images": len(split.validation)} | scores)
-        best.append(state.best_metric)
+        best.append(trainer.history.outcome["after"])
+    if trainer.processes.rank:
+        return
     scored = np.ma.masked_invalid([[row[name] for name in _SCORES] for row in rows])  # Precision may be undefined.
     for title, values in (("mean", scored.mean(axis=0)), ("sd", scored.std(axis=0, ddof=1))):
         rows.append({"fold": title} | dict(zip(_SCORES, values.filled(np.nan), strict=True)))
     write_table(root / _TABLE, {name: np.array([row.get(name, "") for row in rows]) for name in rows[0]})
     if (root / BEST).exists():  # What describes the model that is replaced goes with it.
-        for name in (LAST, RECORD):
+        for name in (LAST, RECORD, RESUME, CURVE):
             (root / name).unlink(missing_ok=True)
     with atomic_write(root / BEST) as file:
         file.write((folders[best.index(max(best))] / BEST).read_bytes())
+    complete_bundle(root, source, "log")
     logger.info("fold %s", "".join(f"{name:>10}" for name in _SCORES))
     for row in rows:
         logger.info("%4s %s", row["fold"], "".join(f"{row[name]:10.4f}" for name in _SCORES))

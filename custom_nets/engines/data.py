@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,9 +13,11 @@ from typing import Any
 import numpy as np
 
 from custom_nets.conventions import UNLABELLED, LithosegError
+from custom_nets.engines.holding_out import hold_out
 from custom_nets.engines.recipes import Recipe
 from custom_nets.io.datasets import CORES, Kind, find_pairs, find_scans
 from custom_nets.io.labels import LabelCoding, ignored_value, label_values, read_core_label
+from custom_nets.io.sparse import as_labelled_slices, refuse_if_sparse
 from custom_nets.io.volumes import raw_layout
 from custom_nets.options import as_path
 from custom_nets.transforms.loading import LoadCored, SimulateCored
@@ -27,7 +30,6 @@ _SIMULATIONS = 50_000
 _SIMULATED_VALIDATION = 24
 # `lithoseg simulate` and the benchmarks seed with two numbers, so a third keeps training apart from both.
 _TRAINING_STREAM, _VALIDATION_STREAM = 1, 2
-_GAP_SLICES = 8
 
 
 def list_scans(dataset_dir: object, kind: Kind = CORES) -> list[Item]:
@@ -40,18 +42,23 @@ def list_scans(dataset_dir: object, kind: Kind = CORES) -> list[Item]:
 
 
 def list_labelled(
-    dataset_dir: object, ignore_label: object = None, shape: object = None, dtype: object = None
+    dataset_dir: object,
+    ignore_label: object = None,
+    shape: object = None,
+    dtype: object = None,
+    labelled_slices: object = None,
+    axis: object = "z",
 ) -> list[Item]:
     """The images of a data set with their labels, and what the labels' values mean. See `LoadCored` for raw files."""
     if dataset_dir is None:
         return []
     pairs, ignored = find_pairs(as_path("dataset_dir", dataset_dir)), ignored_value(ignore_label)
-    raw = raw_layout(shape, dtype)
+    raw, slices = raw_layout(shape, dtype), as_labelled_slices(labelled_slices, axis)
     values: dict[Path, set[float]] = {}
     for _, label in pairs.values():
         with suppress(LithosegError):  # A bad label fails when its core is loaded, and spares the others.
-            values[label] = label_values(read_core_label(label, raw), ignored)
-    coding = LabelCoding.decide(values, ignored)
+            values[label] = label_values(read_core_label(label, raw), ignored, slices)
+    coding = LabelCoding.decide(values, ignored, slices)
     return [{"name": name, "image": image, "label": label, "coding": coding} for name, (image, label) in pairs.items()]
 
 
@@ -61,6 +68,7 @@ class Split:
 
     Attributes:
         shapes: those of the training cores, or none if they are simulated as needed.
+        digest: changes if a decoded label does.
     """
 
     train: list[Item]
@@ -68,6 +76,7 @@ class Split:
     test: list[Item]
     load: Callable[[Item], Item]
     shapes: tuple[tuple[int, ...], ...] = ()
+    digest: int = 0
 
     @property
     def names(self) -> dict[str, list[str]]:
@@ -80,22 +89,35 @@ class Split:
         return {part: [item["name"] for item in items] for part, items in parts.items()}
 
 
-def split_cores(dataset_dir: object, recipe: Recipe, ignore_label: object = None, seed: int = 0) -> Split:
+def split_cores(
+    dataset_dir: object,
+    recipe: Recipe,
+    ignore_label: object = None,
+    seed: int = 0,
+    labelled_slices: object = None,
+    axis: object = "z",
+    shape: object = None,
+    dtype: object = None,
+) -> Split:
     """Checks every core of a data set and holds some out, or without a data set plans simulated ones."""
     if dataset_dir is None:
         logger.info("No --dataset_dir is given, so training uses simulated cores.")
         return _simulated(recipe, seed)
-    cores, shapes, classes = [], {}, {}
-    for item in list_labelled(dataset_dir, ignore_label):
-        label = LoadCored()(item)["label"]
-        if (labelled := np.flatnonzero((label != UNLABELLED).any(axis=(0, 1)))).size == 0:
-            raise LithosegError(f"{item['label']}: no voxel is labelled; label some, or check --ignore_label.")
-        cores.append(item)
-        shapes[item["image"]] = label.shape
+    cores = list_labelled(dataset_dir, ignore_label, shape, dtype, labelled_slices, axis)
+    load, shapes, classes, digest = LoadCored(shape=shape, dtype=dtype), {}, {}, 0
+    for item in cores:
+        label = load(item)["label"]
+        if (unlabelled := np.count_nonzero(label == UNLABELLED)) == label.size:
+            raise LithosegError(f"{item['label']}: no voxel is labelled; check --ignore_label and --labelled_slices.")
+        if labelled_slices is None and not unlabelled:
+            refuse_if_sparse(item["label"], label)
+        shapes[item["image"]], digest = label.shape, zlib.crc32(label.ravel("F").data, digest)
         classes[item["image"]] = np.stack([(label == value).any(axis=(0, 1)) for value in (0, 1)])
 
-    if len(cores) == 1:
-        train, validation, test = *_split_along_z(cores[0], labelled), []
+    if len(cores) == 1 and classes[cores[0]["image"]].any(axis=1).all():
+        train, validation, test = *([part] for part in hold_out(cores[0], label)), []
+    elif len(cores) == 1:
+        train, validation, test = cores, [], []
     else:
         cores = [cores[i] for i in np.random.default_rng(seed).permutation(len(cores))]
         # Cores with voids come first: validation needs one to tell models apart, and training the next.
@@ -107,24 +129,7 @@ def split_cores(dataset_dir: object, recipe: Recipe, ignore_label: object = None
     if not np.any(seen, axis=0).all():
         names = ", ".join(item["name"] for item in train)
         raise LithosegError(f"{dataset_dir}: the part left for training ({names}) lacks rock or void; label more.")
-    return Split(train, validation, test, LoadCored(), tuple(shapes[item["image"]] for item in train))
-
-
-def _split_along_z(core: Item, labelled: np.ndarray) -> tuple[list[Item], list[Item]]:
-    """The last quarter of a single core's labelled slices validates, a gap away from those that train."""
-    first = int(labelled[len(labelled) * 3 // 4])
-    stop = first - min(_GAP_SLICES, len(labelled) // 8)
-    if stop <= labelled[0]:
-        raise LithosegError(f"{core['label']}: one labelled slice cannot both train and validate; label another.")
-    # Unlabelled slices between the two parts are shared out as context.
-    stop = min(stop, (int(labelled[labelled < first][-1]) + first) // 2 + 1)
-    first = min(first, stop + min(_GAP_SLICES, len(labelled) // 8))
-    logger.info("With one core, validation uses its last slices, and so says little about other cores.")
-    train, validation = (
-        [core | {"name": f"{core['name']}[z {start}:{'' if end is None else end}]", "slices": (start, end)}]
-        for start, end in ((0, stop), (first, None))
-    )
-    return train, validation
+    return Split(train, validation, test, load, tuple(shapes[item["image"]] for item in train), digest)
 
 
 def _simulated(recipe: Recipe, seed: int) -> Split:

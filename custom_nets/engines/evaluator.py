@@ -70,7 +70,7 @@ class CoreEvaluator(SupervisedEvaluator):
     def _iteration(self, engine: Any, index: Any) -> Any:
         try:
             data = self.dataset[index]
-            pred = engine.inferer.segment(data["image"], self.network, data["name"])
+            pred = engine.inferer.segment(data["image"], self.network, data["name"], data.get("label"))
             engine.state.output = [self.postprocessing(data | {"pred": pred})]
         except Exception as error:
             if (mistake := user_error(error)) is None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import logging
 import re
+import zlib
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +19,7 @@ from custom_nets.engines.recipes import Recipe
 from custom_nets.io.datasets import LOGS, find_labelled_logs
 from custom_nets.io.labels import LabelCoding, ignored_value, is_labelme, label_values, read_log_label
 from custom_nets.io.logs import class_name, labelme_classes
+from custom_nets.io.sparse import as_labelled_slices
 from custom_nets.options import as_count, as_path
 from custom_nets.transforms.log_loading import LoadLogd, SimulateLogd
 
@@ -33,8 +35,13 @@ def list_logs(dataset_dir: object, survey: object = None) -> list[Item]:
     return [item for item in list_scans(dataset_dir, LOGS) if item["image"].resolve() != table]
 
 
-def list_labelled_logs(dataset_dir: object, ignore_label: object = None, classes: object = None) -> list[Item]:
-    """The images of a data set with their labels, and what the labels' values and Labelme's `classes` mean."""
+def list_labelled_logs(
+    dataset_dir: object, ignore_label: object = None, classes: object = None, labelled_slices: object = None
+) -> list[Item]:
+    """The images of a data set with their labels, and what the labels' values and Labelme's `classes` mean.
+
+    A log's `labelled_slices` are rows.
+    """
     if dataset_dir is None:
         return []
     pairs, ignored = find_labelled_logs(as_path("dataset_dir", dataset_dir)), ignored_value(ignore_label)
@@ -46,7 +53,8 @@ def list_labelled_logs(dataset_dir: object, ignore_label: object = None, classes
                 names |= labelme_classes(label)
             else:
                 values[label] = label_values(read_log_label(label), ignored)
-    meaning = {"coding": LabelCoding.decide(values, ignored), "classes": _classes(dataset_dir, names, classes)}
+    meaning: Item = {"coding": LabelCoding.decide(values, ignored), "classes": _classes(dataset_dir, names, classes)}
+    meaning |= {"labelled_rows": as_labelled_slices(labelled_slices, "x")}
     return [{"name": name, "image": image, "label": label} | meaning for name, (image, label) in pairs.items()]
 
 
@@ -70,6 +78,7 @@ class _Checked:
     labelled: np.ndarray
     fractured: np.ndarray
     digest: bytes
+    label_digest: int = 0
 
 
 def split_logs(
@@ -81,6 +90,7 @@ def split_logs(
     ignore_label: object = None,
     classes: object = None,
     seed: int = 0,
+    labelled_slices: object = None,
 ) -> list[Split]:
     """Checks every log of a data set, and gives one split for each fold. Without a data set it plans simulated logs.
 
@@ -95,7 +105,8 @@ def split_logs(
         logger.info("No --dataset_dir is given, so training uses simulated logs.")
         train, validation = {"rows": max(320, recipe.block_size[0])}, {"rows": 512, "fractured": True}
         return [simulated_split(SimulateLogd(), seed, train, validation, 48 if recipe.preset == "compact" else 2)]
-    logs = [_check(item, load) for item in list_labelled_logs(dataset_dir, ignore_label, classes)]
+    logs = [_check(item, load) for item in list_labelled_logs(dataset_dir, ignore_label, classes, labelled_slices)]
+    digest = zlib.crc32(np.array([log.label_digest for log in logs]).data)
     groups = _groups(logs, well_pattern)
     if folds is not None and asked > len(groups):
         raise LithosegError(f"{dataset_dir}: {len(groups)} wells or images cannot fill {asked} folds; lower --folds.")
@@ -115,7 +126,9 @@ def split_logs(
             names = ", ".join(log.item["name"] for log in logs)
             raise LithosegError(f"{dataset_dir}: the part left for training ({names}) has no fracture; label more.")
     return [
-        Split([log.item for log in logs], [log.item for log in held], [], load, tuple(log.shape for log in logs))
+        Split(
+            [log.item for log in logs], [log.item for log in held], [], load, tuple(log.shape for log in logs), digest
+        )
         for logs, held in halves
     ]
 
@@ -124,10 +137,11 @@ def _check(item: Item, load: LoadLogd) -> _Checked:
     loaded = load(item)
     label = loaded["label"]
     if not (labelled := (label != UNLABELLED).any(axis=1)).any():
-        raise LithosegError(f"{item['label']}: no pixel is labelled; label some, or check --ignore_label.")
+        raise LithosegError(f"{item['label']}: no pixel is labelled; check --ignore_label and --labelled_slices.")
     if np.count_nonzero(fractures := label == 1) > 0.7 * label.size:
         logger.warning("%s: most of it is fracture; if it is black on white, invert it.", item["label"])
-    return _Checked(item, label.shape, labelled, fractures.any(axis=1), hashlib.sha256(loaded["image"]).digest())
+    digests = hashlib.sha256(loaded["image"]).digest(), zlib.crc32(label.ravel().data)
+    return _Checked(item, label.shape, labelled, fractures.any(axis=1), *digests)
 
 
 def _groups(logs: list[_Checked], well_pattern: object) -> list[list[_Checked]]:

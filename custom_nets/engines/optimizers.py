@@ -36,7 +36,8 @@ class ConvMuon(torch.optim.AdamW):
             if kernel.grad is None:
                 continue
             if "momentum" not in (state := self.state[kernel]):
-                state["momentum"] = torch.zeros_like(kernel)
+                # AdamW loads no state that lacks a step.
+                state |= {"momentum": torch.zeros_like(kernel), "step": torch.zeros(())}
             state["momentum"].lerp_(kernel.grad, 1 - _MOMENTUM)
             update = _orthogonalise(kernel.grad.lerp(state["momentum"], _MOMENTUM).flatten(1))
             kernel.mul_(1 - group["lr"] * group["weight_decay"])

@@ -10,7 +10,9 @@ from typing import Any
 import torch
 from torch import nn
 
+from custom_nets.conventions import LithosegError
 from custom_nets.engines.optimizers import ConvMuon
+from custom_nets.io.checkpoint import Model
 from custom_nets.losses import DiceBoundaryLoss
 from custom_nets.networks import NETWORKS, Network, presets
 from custom_nets.options import as_choice, as_count, as_number, as_size
@@ -42,6 +44,9 @@ class Recipe:
         freeze_norms_at: the share of the run after which BatchNorm keeps its statistics, as in inference.
         test_share: the share of the cores that neither trains nor validates.
         folds: of a cross-validation on logs; 1 trains once.
+        start: the model that training begins with, or None for random weights.
+        minutes: a budget of time, in place of `epochs`.
+        budgeted: whether either was asked for. A resumed run otherwise keeps its own.
     """
 
     preset: str
@@ -64,6 +69,9 @@ class Recipe:
     freeze_norms_at: float = 1.0
     test_share: float = 0.0
     folds: int = 1
+    start: Model | None = None
+    minutes: float | None = None
+    budgeted: bool = False
 
 
 RECIPES = {
@@ -128,12 +136,25 @@ LOG_RECIPES = {
 }
 
 
-def make_recipe(preset: str, job: str = "core", **options: object) -> Recipe:
-    """The recipe of `preset` for `job`, changed by those of `options` that are not None."""
+FINE_TUNING: dict[str, dict[str, Any]] = {
+    "core": {"learning_rate": 1.5e-3, "freeze_norms_at": 0.0},
+    "log": {"learning_rate": 1.5e-3, "freeze_norms_at": 0.0},
+}
+"""What changes in ``compact`` when it starts from trained weights."""
+
+
+def make_recipe(preset: str | None = None, job: str = "core", start: Model | None = None, **options: object) -> Recipe:
+    """The recipe of `preset`, or of the model to `start` from, changed by those of `options` that are not None."""
     recipes = LOG_RECIPES if as_choice("job", job, NETWORKS) == "log" else RECIPES
-    recipe = recipes[as_choice("preset", preset, recipes)]
+    recipe = recipes[as_choice("preset", start.preset if start else preset or "compact", recipes)]
+    if start:
+        recipe = replace(recipe, start=start, network=start.network.arguments, scaling=start.scaling)
+        recipe = replace(recipe, **FINE_TUNING[job]) if recipe.preset == "compact" else recipe
+    if (budgets := sum(options.get(name) is not None for name in ("epochs", "minutes"))) > 1:
+        raise LithosegError("--minutes and --epochs are both given; keep one.")
     readers: dict[str, Callable[[str, object], Any]] = {
         "epochs": as_count,
+        "minutes": partial(as_number, above=0),
         "steps_per_epoch": as_count,
         "batch_size": partial(as_count, least=2),  # BatchNorm needs two at the deepest level.
         "block_size": partial(as_size, least=MIN_SIDE, axes=len(recipe.block_size)),
@@ -142,13 +163,19 @@ def make_recipe(preset: str, job: str = "core", **options: object) -> Recipe:
     }
     return replace(
         recipe,
+        budgeted=budgets > 0,
         **{name: readers[as_choice("recipe", name, readers)](name, v) for name, v in options.items() if v is not None},
     )
 
 
 def make_network(recipe: Recipe, **changes: Any) -> Network:
-    """The recipe's untrained network. `changes` are constructor arguments, for ablations."""
-    return NETWORKS[recipe.job](**recipe.network | changes)
+    """The recipe's network, with its starting weights if it has any. `changes` are arguments, for ablations."""
+    network = NETWORKS[recipe.job](**recipe.network | changes)
+    if recipe.start:
+        if network.arguments != recipe.start.network.arguments:
+            raise LithosegError("A changed network cannot take the weights of --start_from; use --start_from scratch.")
+        network.load_state_dict(recipe.start.network.state_dict())
+    return network
 
 
 def make_loss(recipe: Recipe, **changes: Any) -> DiceBoundaryLoss:

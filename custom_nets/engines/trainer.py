@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import logging
+import math
+import time
 from collections.abc import Sequence
+from statistics import fmean
 from typing import Any
 
 import torch
@@ -15,12 +18,16 @@ from threadpoolctl import threadpool_limits
 from torch import Tensor, nn
 
 from custom_nets.conventions import LithosegError
+from custom_nets.engines.processes import Processes, share
 from custom_nets.engines.recipes import Recipe
 from custom_nets.inferers.hardware import fast_dtype, pick_device
 from custom_nets.inferers.tuning import channels_last
+from custom_nets.losses import DiceBoundaryLoss
 from custom_nets.options import as_flag
 
 logger = logging.getLogger(__name__)
+
+_ENDLESS = 10**9  # Epochs.
 
 
 class BlockInferer(Inferer):
@@ -31,15 +38,23 @@ class BlockInferer(Inferer):
 
     def __call__(self, inputs: Tensor, network: Any, *args: Any, **kwargs: Any) -> Tensor:
         dtype = fast_dtype(inputs.device, self.amp)
+        stride = getattr(getattr(network, "module", network), "stride", inputs.shape[2])
         # PyTorch 2.13 gives garbage for the bfloat16 weight gradient of a CPU convolution whose first side is 2.
-        if dtype == torch.bfloat16 and inputs.shape[2] <= 2 * getattr(network, "stride", inputs.shape[2]):
+        if dtype == torch.bfloat16 and inputs.shape[2] <= 2 * stride:
             dtype = torch.float32
         with torch.autocast(inputs.device.type, dtype, enabled=dtype != torch.float32):
             return network(inputs)
 
 
 class CoreTrainer(SupervisedTrainer):
-    """MONAI's trainer with a recipe's schedule, clipping and norm freezing. It stops at a loss that is not finite."""
+    """MONAI's trainer with a recipe's budget, schedule, clipping and norm freezing. It stops if it diverges.
+
+    Attributes:
+        module: the network, which `network` may wrap.
+        progress: the share of the budget that was spent before this step.
+        losses: of this epoch's steps, over all processes.
+        reserved_seconds: what a budget of minutes leaves for the last validation.
+    """
 
     def __init__(
         self,
@@ -53,13 +68,17 @@ class CoreTrainer(SupervisedTrainer):
         loss_function: nn.Module,
         inferer: BlockInferer,
         train_handlers: Sequence[Any] | None = None,
+        processes: Processes | None = None,
     ) -> None:
-        device = pick_device(device)
+        device, self.processes = pick_device(device), processes or Processes()
+        self.module = channels_last(network.to(device))
+        if isinstance(loss_function, DiceBoundaryLoss):
+            loss_function.mean_over_processes = self.processes.mean
         super().__init__(
             device,
-            max_epochs,
+            _ENDLESS if recipe.minutes else max_epochs,
             train_data_loader,
-            channels_last(network.to(device)),
+            share(self.module) if self.processes.count > 1 else self.module,
             optimizer,
             loss_function,
             epoch_length,
@@ -69,25 +88,69 @@ class CoreTrainer(SupervisedTrainer):
             decollate=False,
             optim_set_to_none=True,
         )
-        self.recipe = recipe
+        self.recipe, self.minutes = recipe, recipe.minutes
         self.rates = [group["lr"] for group in optimizer.param_groups]
+        self.losses: list[float] = []
+        self.progress, self.reserved_seconds = 0.0, 0.0
+        self._began, self._ticked = time.monotonic(), math.nan
+        self.add_event_handler(Events.EPOCH_STARTED, self.losses.clear)
         self.add_event_handler(Events.ITERATION_STARTED, self._set_rates)
         self.add_event_handler(IterationEvents.LOSS_COMPLETED, self._check_loss)
-        self.add_event_handler(Events.ITERATION_COMPLETED(every=epoch_length), self._check_weights)
         self.add_event_handler(IterationEvents.BACKWARD_COMPLETED, self._clip_gradients)
+        self.add_event_handler(Events.ITERATION_COMPLETED, self._end_step)
 
     @property
-    def progress(self) -> float:
-        """The share of the run that was done before this step."""
-        return (self.state.iteration - 1) / (self.state.max_epochs * self.state.epoch_length)
+    def seconds(self) -> float:
+        """The run's length so far, before any interruption too."""
+        return time.monotonic() - self._began
+
+    @property
+    def epoch_loss(self) -> float:
+        return fmean(self.losses)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """What a resumed run must not change."""
+        dataset: Any = self.data_loader.dataset  # type: ignore[attr-defined]
+        own = {f"--{name}": getattr(self.recipe, name) for name in ("preset", "batch_size", "learning_rate")}
+        blocks = {f"--{name}": getattr(dataset, name) for name in ("seed", "block_size", "steps_per_epoch")}
+        return own | blocks | {"network": self.module.arguments}
+
+    def snapshot(self) -> dict[str, Any]:
+        """The state after an epoch, as plain data and tensors."""
+        return {
+            "network": self.module.state_dict(),
+            "optimizer": self.optimizer.state_dict(),
+            "scaler": self.scaler and self.scaler.state_dict(),
+            "position": (self.state.epoch, self.state.iteration, self.seconds, self.progress, self.reserved_seconds),
+            "budget": (self.minutes, self.state.max_epochs),
+        }
+
+    def restore(self, snapshot: dict[str, Any]) -> None:
+        """Goes on from a `snapshot`, under its budget unless the recipe has one of its own."""
+        self.module.load_state_dict(snapshot["network"])
+        self.optimizer.load_state_dict(snapshot["optimizer"])
+        if self.scaler and snapshot["scaler"]:
+            self.scaler.load_state_dict(snapshot["scaler"])
+        state = self.state
+        state.epoch, state.iteration, seconds, self.progress, self.reserved_seconds = snapshot["position"]
+        self._began = time.monotonic() - seconds
+        self.data_loader.dataset.first_step = state.iteration  # type: ignore[attr-defined]
+        if not self.recipe.budgeted or (self.minutes and self.minutes == snapshot["budget"][0]):
+            self.minutes, state.max_epochs = snapshot["budget"]
+        elif self.minutes:
+            self.progress = seconds / (60 * self.minutes)
+        if self.minutes and self.progress >= 1:
+            state.max_epochs = state.epoch
 
     def run(self) -> None:  # type: ignore[override]
         state = self.state
         logger.info(
-            "Training %s on %s: %d epochs of %d steps.",
+            "Training %s from %s weights on %s: %s of %d steps.",
             self.recipe.preset,
-            state.device,
-            state.max_epochs,
+            "trained" if self.recipe.start else "random",
+            state.device if self.processes.count == 1 else f"{self.processes.count} × {state.device}",
+            f"{self.minutes:g} minutes, in epochs" if self.minutes else f"{state.max_epochs} epochs",
             state.epoch_length,
         )
         with (
@@ -103,16 +166,32 @@ class CoreTrainer(SupervisedTrainer):
             network.eval()
 
     def _set_rates(self) -> None:
+        if not self.minutes:
+            self.progress = (self.state.iteration - 1) / (self.state.max_epochs * self.state.epoch_length)
+        elif math.isnan(self._ticked):
+            self._ticked = self.seconds
         for group, rate in zip(self.optimizer.param_groups, self.rates, strict=True):
             group["lr"] = rate * self.recipe.schedule(self.progress)
 
     def _check_loss(self) -> None:
-        if not (loss := self.state.output["loss"]).isfinite():
-            self._stop(f"The loss is {loss.item()}")
+        self.losses.append(self.processes.mean(self.state.output["loss"]).item())
+        if not math.isfinite(self.losses[-1]):
+            self._stop(f"The loss is {self.losses[-1]}")
 
-    def _check_weights(self) -> None:
-        """The last step of an epoch has no later loss to show that it diverged before its weights are saved."""
-        if not all(tensor.isfinite().all() for tensor in self.network.state_dict().values()):
+    def _end_step(self) -> None:
+        if self.minutes:
+            # What is left of the schedule is spread over the time that is left, whatever reading and validating took.
+            left, took = 60 * self.minutes - self.reserved_seconds - self._ticked, self.seconds - self._ticked
+            self.progress = self.processes.agree(
+                self.progress + (1 - self.progress) * took / left if took < left else 1
+            )
+            self._ticked += took
+            if self.progress >= 1:
+                self.state.max_epochs = self.state.epoch
+                self.terminate_epoch()
+        # The last step of an epoch has no later loss to show that it diverged before its weights are saved.
+        last = self.progress >= 1 or self.state.iteration % self.state.epoch_length == 0
+        if last and not all(tensor.isfinite().all() for tensor in self.module.state_dict().values()):
             self._stop("The weights are not finite")
 
     def _stop(self, cause: str) -> None:

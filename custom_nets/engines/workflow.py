@@ -20,7 +20,7 @@ from custom_nets.conventions import LithosegError, user_error
 from custom_nets.memory import keep_freed_memory
 from custom_nets.options import as_count
 
-_PATH_IDS = ("dataset_dir", "output_dir", "checkpoint", "bundle_root", "survey")
+_PATH_IDS = ("dataset_dir", "output_dir", "checkpoint", "bundle_root", "survey", "start_from")
 _TRACKING: Any = DEFAULT_EXP_MGMT_SETTINGS["mlflow"]
 _MONAI_IDS = {"_meta_", "initialize", "finalize", *_TRACKING["configs"]}
 
@@ -38,6 +38,15 @@ def running_workflow() -> ConfigWorkflow:
 def find_bundle_root() -> str:
     """The folder above the running config's. It is never the installed bundle, whose weights may be others."""
     return str(running_workflow().config_root_path.resolve().parent)
+
+
+def has_arguments(component_id: str, besides: str) -> bool:
+    """Whether a component of the running config, if one is running, is given more arguments than the one."""
+    try:
+        config = running_workflow().parser.get(component_id)
+    except LithosegError:
+        return False
+    return not isinstance(config, dict) or bool(set(config) - {"_target_", besides})
 
 
 def run_engine(engine_id: str) -> None:

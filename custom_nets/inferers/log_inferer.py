@@ -11,7 +11,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from custom_nets.inferers.tiled_inferer import Box, TiledInferer
+from custom_nets.inferers.tiled_inferer import Box, Label, TiledInferer
 from custom_nets.inferers.tiling import halo_spans
 from custom_nets.networks import SWSDSNet
 from custom_nets.options import as_count, as_size
@@ -60,17 +60,26 @@ class LogInferer(TiledInferer):
                 result[box] = piece
         return logits
 
-    def segment(self, log: ScaledLog, network: nn.Module, name: str = "") -> NDArray[np.bool_]:
-        """The fracture mask of `log`, (rows, columns). Nulls are never fractures. `name` titles the progress bar."""
-        mask = np.empty(log.shape, bool)
-        for box, logits in self._pieces(lambda *part: torch.from_numpy(log.read(*part)), log.shape, network, name):
+    def segment(self, log: ScaledLog, network: nn.Module, name: str = "", label: Label = None) -> NDArray[np.bool_]:
+        """The fracture mask of `log`, (rows, columns). Nulls are never fractures. `name` titles the progress bar.
+
+        With a `label` to be scored against, tiles in which no row is labelled may stay empty.
+        """
+        mask = np.zeros(log.shape, bool)
+        pieces = self._pieces(lambda *part: torch.from_numpy(log.read(*part)), log.shape, network, name, label)
+        for box, logits in pieces:
             mask[box] = (logits > 0).cpu().numpy()
             if log.nulls is not None:
                 mask[box] &= ~log.nulls[box]
         return mask
 
     def _pieces(
-        self, read: Callable[[slice, slice], Tensor], shape: Sequence[int], network: nn.Module, name: str
+        self,
+        read: Callable[[slice, slice], Tensor],
+        shape: Sequence[int],
+        network: nn.Module,
+        name: str,
+        label: Label = None,
     ) -> Iterator[tuple[Box, Tensor]]:
         """Finished logits with their (rows, columns). The tiling sees the widened log, with depth as its last axis."""
         rows, columns = shape
@@ -83,7 +92,8 @@ class LogInferer(TiledInferer):
         )
         if local:
             across = halo_spans(columns + 2 * margin, margin, margin + columns, _MAX_TILE_COLUMNS, margin, stride)
-            pieces = self._tiled(predict, [across, halo_spans(rows, 0, rows, self.tile, margin, stride)], name)
+            by_row = None if label is None else np.broadcast_to(label.max(axis=1), (columns + 2 * margin, rows))
+            pieces = self._tiled(predict, [across, halo_spans(rows, 0, rows, self.tile, margin, stride)], name, by_row)
         else:
             pieces = self._blended(predict, (columns + 2 * margin, rows), name)
         for (wide, own_rows), logits in pieces:

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from custom_nets.conventions import UNSURE_WITHIN
 from custom_nets.inferers.segmentation import UNSURE, Segmentation
-from custom_nets.inferers.tiled_inferer import Box, Pieces, TiledInferer
+from custom_nets.inferers.tiled_inferer import Box, Label, Pieces, TiledInferer
 from custom_nets.inferers.tiling import halo_spans
 from custom_nets.networks import MultiScaleAttentionUNet
 from custom_nets.options import as_size
@@ -65,14 +65,19 @@ class SlabInferer(TiledInferer):
                 result[box] = piece
         return logits.to(inputs.device)
 
-    def segment(self, scan: SurveyedScan, network: nn.Module, name: str = "") -> Segmentation:
-        """The void mask of `scan`, computed as it is iterated. `name` titles the progress bar."""
-        return Segmentation(self._void_slabs(scan, network, name), scan)
+    def segment(self, scan: SurveyedScan, network: nn.Module, name: str = "", label: Label = None) -> Segmentation:
+        """The void mask of `scan`, computed as it is iterated. `name` titles the progress bar.
 
-    def _void_slabs(self, scan: SurveyedScan, network: nn.Module, name: str) -> Iterator[NDArray[np.uint8]]:
+        With a `label` to be scored against, tiles in which nothing is labelled may stay empty.
+        """
+        return Segmentation(self._void_slabs(scan, network, name, label), scan)
+
+    def _void_slabs(
+        self, scan: SurveyedScan, network: nn.Module, name: str, label: Label
+    ) -> Iterator[NDArray[np.uint8]]:
         """Consecutive (x, y, some z) slabs: 1 for a positive logit, plus `UNSURE`. Tiles keep to the sample's box."""
         shape = scan.source.shape
-        pieces = self._pieces(scan.greys, network, shape, scan.outline.bounds(shape), name)
+        pieces = self._pieces(scan.greys, network, shape, scan.outline.bounds(shape), name, label)
         start, slab = 0, np.zeros((*shape[:2], 0), np.uint8)
         for (xs, ys, zs), logits in pieces:
             if zs.stop > start + slab.shape[2]:
@@ -91,6 +96,7 @@ class SlabInferer(TiledInferer):
         shape: Sequence[int],
         bounds: Bounds,
         name: str,
+        label: Label = None,
     ) -> Pieces:
         """Finished logits with their place, in order of z."""
         local = _is_local(network)
@@ -109,7 +115,7 @@ class SlabInferer(TiledInferer):
             halo_spans(n, start, stop, size, self.halo, network.stride)
             for n, (start, stop), size in zip(shape, bounds, tile, strict=True)
         ]
-        return self._tiled(predict, spans, name)
+        return self._tiled(predict, spans, name, label)
 
 
 def _is_local(network: nn.Module) -> TypeGuard[MultiScaleAttentionUNet]:

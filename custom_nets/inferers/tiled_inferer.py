@@ -9,12 +9,14 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import product
 from typing import Any
 
+import numpy as np
 import torch
 from monai.inferers import Inferer
+from numpy.typing import NDArray
 from torch import Tensor, nn
 from tqdm import tqdm
 
-from custom_nets.conventions import LithosegError
+from custom_nets.conventions import UNLABELLED, LithosegError
 from custom_nets.inferers.hardware import fast_dtype
 from custom_nets.inferers.tiling import Span, window_starts
 from custom_nets.inferers.tuning import tune
@@ -24,6 +26,7 @@ from custom_nets.options import as_count, as_flag, as_number
 Box = tuple[slice, ...]
 Predict = Callable[[Box, Box | None], Tensor]
 """The logits of a box, or of the given part of it."""
+Label = NDArray[np.int8] | None
 Pieces = Iterator[tuple[Box, Tensor]]
 
 
@@ -65,10 +68,12 @@ class TiledInferer(Inferer):
 
         return predict
 
-    def _tiled(self, predict: Predict, spans: Sequence[Sequence[Span]], name: str) -> Pieces:
-        """Tiles whose halo is cropped off, from each axis's `spans`."""
+    def _tiled(self, predict: Predict, spans: Sequence[Sequence[Span]], name: str, label: Label = None) -> Pieces:
+        """Tiles whose halo is cropped off, from each axis's `spans`; with a `label`, those that have some of it."""
         for tile in self._in_order(spans, name):
-            yield tuple(s.keep for s in tile), predict(tuple(s.read for s in tile), tuple(s.inner for s in tile))
+            keep = tuple(s.keep for s in tile)
+            if label is None or (label[keep] != UNLABELLED).any():
+                yield keep, predict(tuple(s.read for s in tile), tuple(s.inner for s in tile))
 
     def _blended(self, predict: Predict, shape: Sequence[int], name: str) -> Pieces:
         """Overlapping windows, blended with Gaussian weights."""

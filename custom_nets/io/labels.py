@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from custom_nets.conventions import UNLABELLED, LithosegError
 from custom_nets.io.logs import class_name, labelme_classes, read_labelme, read_log
+from custom_nets.io.sparse import LabelledSlices
 from custom_nets.io.volumes import RawLayout, Volume, check_same_grid, is_our_own, read_volume, volume_name
 from custom_nets.io.volumes.slices import is_picture
 from custom_nets.io.volumes.tiff import is_stack
@@ -31,13 +32,16 @@ class LogLabel:
 
 @dataclass(frozen=True)
 class LabelCoding:
-    """The value of a void, and that of an unlabelled voxel."""
+    """The value of a void, that of an unlabelled voxel, and the slices of a core outside which all are unlabelled."""
 
     void: float
     ignored: float | None = None
+    slices: LabelledSlices | None = None
 
     @classmethod
-    def decide(cls, values: Mapping[Path, set[float]], ignored: float | None = None) -> LabelCoding:
+    def decide(
+        cls, values: Mapping[Path, set[float]], ignored: float | None = None, slices: LabelledSlices | None = None
+    ) -> LabelCoding:
         """From each file's `label_values`: the higher of two values is void, over all files together."""
         found: set[float] = set()
         for path, own in values.items():
@@ -48,14 +52,16 @@ class LabelCoding:
                 )
             found |= own
         # Zero alone is a mask without voids.
-        return cls(np.inf if found <= {0} else max(found), ignored)
+        return cls(np.inf if found <= {0} else max(found), ignored, slices)
 
     def decode(self, volume: Volume | LogLabel) -> NDArray[np.int8]:
         """0 for rock, 1 for void and `UNLABELLED`."""
-        label_values(volume, self.ignored)
+        label_values(volume, self.ignored, self.slices)
         label = (volume.data == self.void).view(np.int8)
         if self.ignored is not None:
             label[volume.data == self.ignored] = UNLABELLED
+        if self.slices:
+            self.slices.confine(volume.path, label)
         return label
 
 
@@ -75,10 +81,12 @@ def read_core_label(path: Path, raw: RawLayout | None = None) -> Volume:
     return read_volume(path, true_values=True, raw=raw)
 
 
-def read_mask(path: Path, ignored: float | None = None, raw: RawLayout | None = None) -> Volume:
+def read_mask(
+    path: Path, ignored: float | None = None, raw: RawLayout | None = None, slices: LabelledSlices | None = None
+) -> Volume:
     """A core's mask or label by itself, decoded."""
     volume = read_core_label(path, raw)
-    return replace(volume, data=_decode_alone(volume, ignored))
+    return replace(volume, data=_decode_alone(volume, ignored, slices))
 
 
 def read_mask_pair(
@@ -87,15 +95,18 @@ def read_mask_pair(
     ignored: float | None = None,
     classes: Collection[str] | None = None,
     raw: RawLayout | None = None,
+    slices: LabelledSlices | None = None,
 ) -> tuple[NDArray[np.int8], NDArray[np.int8], tuple[float, ...] | None]:
     """A core's or a log's mask and its label, decoded and on one grid, with the voxel size that either gives."""
     if _is_core(prediction) or (raw and not is_picture(prediction)):
-        predicted, true = read_mask(prediction, raw=raw), read_mask(label, ignored, raw)
+        predicted, true = read_mask(prediction, raw=raw), read_mask(label, ignored, raw, slices)
         check_same_grid(true, predicted)
         return predicted.data, true.data, predicted.spacing_mm or true.spacing_mm
     mask = _decode_alone(read_log_label(prediction), None)
     drawn = _drawn(label, classes) if is_labelme(label) else _decode_alone(read_log_label(label), ignored)
     check_same_size(label, drawn.shape, prediction, mask.shape)
+    if slices:
+        replace(slices, axis=0).confine(label, drawn)
     return mask, drawn, None
 
 
@@ -128,8 +139,10 @@ def check_same_size(label: Path, own: tuple[int, ...], image: Path, wanted: tupl
         )
 
 
-def _decode_alone(label: Volume | LogLabel, ignored: float | None) -> NDArray[np.int8]:
-    return LabelCoding.decide({label.path: label_values(label, ignored)}, ignored).decode(label)
+def _decode_alone(
+    label: Volume | LogLabel, ignored: float | None, slices: LabelledSlices | None = None
+) -> NDArray[np.int8]:
+    return LabelCoding.decide({label.path: label_values(label, ignored, slices)}, ignored, slices).decode(label)
 
 
 def ignored_value(ignore_label: object) -> float | None:
@@ -137,9 +150,14 @@ def ignored_value(ignore_label: object) -> float | None:
     return None if ignore_label is None else as_number("ignore_label", ignore_label)
 
 
-def label_values(volume: Volume | LogLabel, ignored: float | None = None) -> set[float]:
-    """The one or two values in a mask, beside `ignored`. Any more are an error."""
-    found = _distinct(volume.data) - {ignored}
+def label_values(
+    volume: Volume | LogLabel, ignored: float | None = None, slices: LabelledSlices | None = None
+) -> set[float]:
+    """The one or two values in a mask, beside `ignored`, on the `slices` if they are listed. Any more are an error."""
+    listed = slices and slices.listed(volume.path, volume.data.shape)
+    found = _distinct(volume.data if not slices or listed is None else volume.data.take(listed, slices.axis)) - {
+        ignored
+    }
     if not np.isfinite(list(found)).all():
         raise LithosegError(f"{volume.path}: it has values that are not finite; give unlabelled voxels a number.")
     if len(found) > 2:

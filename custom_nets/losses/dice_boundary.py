@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -64,6 +66,8 @@ class DiceBoundaryLoss(nn.Module):
         self.sobel_scale = sobel_scale
         self.smooth = smooth
         self.cross_entropy_weight = cross_entropy_weight
+        self.mean_over_processes: Callable[[Tensor], Tensor] = torch.detach
+        """Where processes share a batch, their count of labelled voxels must be that of the whole batch."""
 
     def forward(self, logits: Tensor, label: Tensor) -> Tensor:
         if logits.shape != label.shape:
@@ -79,11 +83,15 @@ class DiceBoundaryLoss(nn.Module):
         loss = self.dice_weight * (1 - (2 * overlap + self.smooth) / (total + self.smooth)).mean()
         if self.dice_weight < 1:
             error = (sobel_magnitude(probability) - sobel_magnitude(target)).abs()
-            loss = loss + (1 - self.dice_weight) * self.sobel_scale * _mean_over(error, _whole_stencils(weight))
+            loss = loss + (1 - self.dice_weight) * self.sobel_scale * self._mean_over(error, _whole_stencils(weight))
         if self.cross_entropy_weight:
             error = F.binary_cross_entropy_with_logits(logits, target, reduction="none")
-            loss = loss + self.cross_entropy_weight * _mean_over(error, weight)
+            loss = loss + self.cross_entropy_weight * self._mean_over(error, weight)
         return loss
+
+    def _mean_over(self, values: Tensor, weight: Tensor) -> Tensor:
+        total = self.mean_over_processes(weight.sum())
+        return (values * weight).sum() / torch.where(total > 0, total, 1)
 
 
 def _whole_stencils(weight: Tensor) -> Tensor:
@@ -93,7 +101,3 @@ def _whole_stencils(weight: Tensor) -> Tensor:
         before, centre, after = _neighbours(weight, axis)
         weight = before * centre * after
     return weight
-
-
-def _mean_over(values: Tensor, weight: Tensor) -> Tensor:
-    return (values * weight).sum() / weight.sum().clamp(min=1)

@@ -1,10 +1,10 @@
-"""Matplotlib figures in the reports' style, as SVG to put in a page."""
+"""Matplotlib figures in the reports' style."""
 
 from __future__ import annotations
 
 import io
 from collections.abc import Callable
-from typing import Any
+from typing import IO, Any
 
 import matplotlib
 from markupsafe import Markup
@@ -26,11 +26,15 @@ _STYLE: Any = {
 }
 
 
-def chart(draw: Callable[[Figure], object], inches: tuple[float, float] = (5, 2.8)) -> Markup:
-    """What `draw` puts on a new figure."""
+def save_chart(draw: Callable[[Figure], object], inches: tuple[float, float], file: IO[Any], **options: Any) -> None:
+    """Saves what `draw` puts on a new figure. `options` go to ``savefig``."""
     with matplotlib.rc_context(_STYLE):
         draw(figure := Figure(inches, layout="constrained"))
-        figure.savefig(
-            svg := io.StringIO(), format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type"))
-        )
+        figure.savefig(file, **options)
+
+
+def chart(draw: Callable[[Figure], object], inches: tuple[float, float] = (5, 2.8)) -> Markup:
+    """The same as SVG."""
+    unnamed = dict.fromkeys(("Date", "Creator", "Format", "Type"))
+    save_chart(draw, inches, svg := io.StringIO(), format="svg", metadata=unnamed)
     return Markup(svg.getvalue()[svg.getvalue().index("<svg") :])

@@ -12,7 +12,7 @@ KEYS = ("image", "label")
 
 
 class RandOrientd(Randomizable, Transform):
-    """Flips each axis at random and, if `permute` and the block is a cube, shuffles the axes. Nothing is resampled."""
+    """Flips each axis at random and, if `permute`, shuffles the axes of equal length. Nothing is resampled."""
 
     def __init__(self, permute: bool) -> None:
         self.permute = permute
@@ -20,8 +20,9 @@ class RandOrientd(Randomizable, Transform):
     def __call__(self, data: dict[str, Any]) -> dict[str, Any]:
         axes = data["image"].ndim - 1
         flipped = tuple((1 + np.flatnonzero(self.R.random_sample(axes) < 0.5)).tolist())
-        cube = len(set(data["image"].shape[1:])) == 1
-        order = 1 + (self.R.permutation(axes) if self.permute and cube else np.arange(axes))
+        order, sides = 1 + np.arange(axes), np.array(data["image"].shape[1:])
+        for side in np.unique(sides) if self.permute else ():
+            order[sides == side] = self.R.permutation(order[sides == side])
         return data | {key: np.flip(data[key], flipped).transpose(0, *order).copy() for key in KEYS}
 
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -18,6 +20,10 @@ MIN_SIDE = 24
 
 _ON_TARGET = 0.5
 _THIN = 0.06
+_SPARSE = 0.1
+_LEAST_SPOTS, _VOXELS_PER_SPOT, _CHUNK = 4000, 2000, 2**22
+
+Put = Callable[[NDArray[Any]], Any]
 
 
 def mirror_to(values: NDArray[Any], shape: Sequence[int]) -> NDArray[Any]:
@@ -37,29 +43,30 @@ class BlockCutter:
     """
 
     def __init__(self, scan: SurveyedScan, label: NDArray[np.int8], thin: bool = False) -> None:
-        self.source, self.scaling, self.thin = scan.source, scan.scaling, thin
-        self.label = label.copy(order="K")
-        voids, labelled = [], []
-        for z in range(label.shape[2]):
+        self.scan, self.thin = scan, thin
+        self.label: Any = label.copy(order="F")
+        for z in np.flatnonzero((label == 0).any(axis=(0, 1))).tolist() if scan.outline.bodies else ():
             layer = self.label[:, :, z : z + 1]
-            if scan.outline.bodies:
-                layer[~scan.outline.slab(label.shape, z, z + 1, inset=1) & (layer == 0)] = UNLABELLED
-            voids.append(np.count_nonzero(layer == 1))
-            labelled.append(np.count_nonzero(layer != UNLABELLED))
-        self.voids, self.labelled = np.array(voids), np.array(labelled)
+            layer[~scan.outline.slab(label.shape, z, z + 1, inset=1) & (layer == 0)] = UNLABELLED
+        self.spots = _Spots(self.label.T)
+
+    def move(self, put: Put) -> None:
+        """Keeps the scan and the label wherever `put` does."""
+        mended: Any = self.scan.source
+        self.scan, self.label = replace(self.scan, source=replace(mended, source=put(mended.source))), put(self.label)
 
     def cut(self, size: Sequence[int], rng: Generator) -> dict[str, NDArray[Any]]:
         """A scaled ``image`` and its ``label``, each (1, *size), around a void or any labelled voxel."""
-        centre = _draw_centre(self.label, self.voids, self.labelled, rng)
+        centre = self.spots.draw(rng)[::-1]
         sides = list(size)
         if self.thin and rng.random() < _THIN:
             sides[2] = min(sides[2], 1 if rng.random() < 0.6 else int(rng.integers(2, 12)))
         starts = (
-            int(np.clip(c - rng.integers(side), 0, max(0, n - side)))
+            int(np.clip(c - self.spots.place_in(side, rng), 0, max(0, n - side)))
             for c, side, n in zip(centre, sides, self.label.shape, strict=True)
         )
         box = tuple(slice(start, start + side) for start, side in zip(starts, sides, strict=True))
-        block: dict[str, NDArray[Any]] = {"image": self.scaling(self.source[box]), "label": self.label[box]}
+        block: dict[str, NDArray[Any]] = {"image": self.scan.greys(box), "label": self.label[box]}
         return {key: mirror_to(values, size)[None] for key, values in block.items()}
 
 
@@ -68,15 +75,18 @@ class LogCutter:
 
     def __init__(self, log: ScaledLog, label: NDArray[np.int8]) -> None:
         self.log = log
-        self.label = label if log.nulls is None else np.where(log.nulls, np.int8(UNLABELLED), label)
-        self.fractures, self.labelled = (
-            np.count_nonzero(m, axis=1) for m in (self.label == 1, self.label != UNLABELLED)
-        )
+        self.label: Any = label if log.nulls is None else np.where(log.nulls, np.int8(UNLABELLED), label)
+        self.spots = _Spots(self.label)
+
+    def move(self, put: Put) -> None:
+        """Keeps the image and the label wherever `put` does."""
+        nulls = None if self.log.nulls is None else put(self.log.nulls)
+        self.log, self.label = replace(self.log, pixels=put(self.log.pixels), nulls=nulls), put(self.label)
 
     def cut(self, size: Sequence[int], rng: Generator) -> dict[str, NDArray[Any]]:
         """A scaled ``image`` and its ``label``, each (channels, *size), around a fracture or any labelled pixel."""
-        column, row = _draw_centre(self.label.T, self.fractures, self.labelled, rng)
-        top = int(np.clip(row - rng.integers(size[0]), 0, max(0, len(self.label) - size[0])))
+        row, column = self.spots.draw(rng)
+        top = int(np.clip(row - rng.integers(size[0]), 0, max(0, self.label.shape[0] - size[0])))
         left = column - int(rng.integers(size[1]))
         rows, columns = slice(top, top + size[0]), slice(left, left + size[1])
         label = self.label[None, rows].take(range(left, left + size[1]), axis=2, mode="wrap")
@@ -84,12 +94,27 @@ class LogCutter:
         return {key: mirror_to(values, (1, *size)) for key, values in block.items()}
 
 
-def _draw_centre(
-    label: NDArray[np.int8], targets: NDArray[np.intp], labelled: NDArray[np.intp], rng: Generator
-) -> tuple[int, ...]:
-    """A place that is labelled as the target, or at all, from their counts along the last axis."""
-    on_target = targets.any() and rng.random() < _ON_TARGET
-    counts = targets if on_target else labelled
-    last = int(rng.choice(len(counts), p=counts / counts.sum())) if counts.any() else 0
-    spots = np.argwhere(label[..., last] == 1 if on_target else label[..., last] != UNLABELLED)
-    return (*spots[rng.integers(len(spots))], last) if len(spots) else (0,) * label.ndim
+class _Spots:
+    """Places in a label, spread evenly over its targets and over all that is labelled."""
+
+    def __init__(self, label: NDArray[np.int8]) -> None:
+        self.shape = label.shape
+        (self.targets, _), (self.labelled, count) = _some(label == 1), _some(label != UNLABELLED)
+        self.sparse = count < _SPARSE * label.size
+
+    def draw(self, rng: Generator) -> tuple[int, ...]:
+        spots = self.targets if len(self.targets) and rng.random() < _ON_TARGET else self.labelled
+        return tuple(map(int, np.unravel_index(rng.choice(spots) if len(spots) else 0, self.shape)))
+
+    def place_in(self, side: int, rng: Generator) -> int:
+        """Where in a block the spot lies. A lone slice keeps clear of the faces, or it would learn without context."""
+        margin = side // 3 if self.sparse else 0
+        return int(rng.integers(margin, side - margin))
+
+
+def _some(mask: NDArray[np.bool_]) -> tuple[NDArray[np.intp], int]:
+    """The flat indices of some of the set voxels, and how many there are in all."""
+    count, flat, rng = int(np.count_nonzero(mask)), mask.ravel(), np.random.default_rng(0)
+    share = min(1, max(_LEAST_SPOTS, count / _VOXELS_PER_SPOT) / max(1, count))
+    parts = (start + np.flatnonzero(flat[start : start + _CHUNK]) for start in range(0, len(flat), _CHUNK))
+    return np.concatenate([rng.choice(part, math.ceil(share * len(part))) for part in parts]), count

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from monai.transforms import Transform
+from numpy.typing import NDArray
 
 from custom_nets.conventions import UNLABELLED, LithosegError
 from custom_nets.io.labels import read_core_label
@@ -20,7 +21,7 @@ class LoadCored(Transform):
     """Reads the path ``image`` into an array, (x, y, z) in its own dtype, and adds ``volume`` and ``spacing_mm``.
 
     A path ``label`` is checked against the image's grid and decoded by ``coding``. ``slices``, if given, keeps a
-    range along z of both.
+    range along z of both. The label is kept only ``within`` some boxes, or ``without`` them, if either is given.
 
     Args:
         voxel_size: in mm, in place of the file's.
@@ -41,8 +42,19 @@ class LoadCored(Transform):
         if "label" in data:
             label = read_core_label(Path(data["label"]), self.raw)
             check_same_grid(volume, label)
-            loaded["label"] = data["coding"].decode(label)[part]
+            loaded["label"] = _held_apart(data["coding"].decode(label), data)[part]
         return loaded
+
+
+def _held_apart(label: NDArray[np.int8], data: dict[str, Any]) -> NDArray[np.int8]:
+    for box in data.get("without", ()):
+        label[box] = UNLABELLED
+    if "within" not in data:
+        return label
+    kept = np.full_like(label, UNLABELLED)
+    for box in data["within"]:
+        kept[box] = label[box]
+    return kept
 
 
 class SimulateCored(Transform):

@@ -22,7 +22,7 @@ class LoadLogd(Transform):
     """Reads the path ``image`` into a (rows, columns, 1 or 3) array, and adds ``nulls`` and the `ImageLog` ``log``.
 
     A path ``label`` is decoded by ``coding``, or if it is a Labelme file, which brings its own image, by ``classes``.
-    ``rows``, if given, keeps a range of them.
+    ``labelled_rows``, if given, leaves the others unlabelled, and ``rows`` keeps a range of them.
 
     Args:
         channel: the image to read from a file that has several.
@@ -38,17 +38,19 @@ class LoadLogd(Transform):
         labels: dict[str, Any] = {}
         if "label" in data and is_labelme(Path(data["label"])):
             annotation = read_labelme(Path(data["label"]), self.stroke_px, data.get("classes"))
-            log, labels["label"] = annotation.log, annotation.mask.view(np.int8)[part]
+            log, labels["label"] = annotation.log, annotation.mask.view(np.int8)
         else:
             log = read_log(Path(data["image"]), self.channel)
             if "label" in data:
                 label = read_log_label(Path(data["label"]))
-                labels["label"] = _on_grid(data["coding"].decode(label), label.path, log)[part]
+                labels["label"] = _on_grid(data["coding"].decode(label), label.path, log)
+        if labels and data.get("labelled_rows"):
+            data["labelled_rows"].confine(Path(data["label"]), labels["label"])
         nulls = None if log.nulls is None else log.nulls[part]
         return (
             {"name": log_name(log.path), "channel": self.channel}
             | data
-            | labels
+            | {key: label[part] for key, label in labels.items()}
             | {"image": log.pixels[part], "nulls": nulls, "log": log}
         )
 

@@ -1,0 +1,5 @@
+"""``python -m custom_nets`` is ``lithoseg``, for launchers such as ``torchrun -m``."""
+
+from custom_nets.cli import main
+
+main()

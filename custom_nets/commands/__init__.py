@@ -1,0 +1,1 @@
+"""The commands of ``lithoseg``: a thin layer over the bundles. Heavy imports wait until a command runs."""

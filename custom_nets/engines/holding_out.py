@@ -1,0 +1,60 @@
+"""Parts a single core into what trains and what validates, with a gap between them."""
+
+from __future__ import annotations
+
+import logging
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from custom_nets.conventions import UNLABELLED, LithosegError
+from custom_nets.io.sparse import void_areas
+
+logger = logging.getLogger(__name__)
+
+Item = dict[str, Any]
+
+_GAP_SLICES = 8
+_MANY_SLICES = 12
+_CELL, _GAP, _ONE_IN = 32, 2, 6
+
+
+def hold_out(core: Item, label: NDArray[np.int8]) -> tuple[Item, Item]:
+    """The item that trains and the one that validates. See `LoadCored` for their keys."""
+    with_voids = np.flatnonzero(void_areas(label, 2))
+    train, validation = _last_slices(core, with_voids) if len(with_voids) >= _MANY_SLICES else _blocks(core, label)
+    logger.info("With one core, validation uses %s, and so says little about other cores.", validation["name"])
+    return train, validation
+
+
+def _last_slices(core: Item, with_voids: NDArray[np.intp]) -> tuple[Item, Item]:
+    """The last quarter of the slices that have a void validates."""
+    first = int(with_voids[len(with_voids) * 3 // 4])
+    gap = min(_GAP_SLICES, len(with_voids) // 8)
+    # Where the labelled slices are far apart, those between the two parts are shared out as context.
+    stop = min(first - gap, (int(with_voids[with_voids < first][-1]) + first) // 2 + 1)
+    train, validation = (
+        core | {"name": f"{core['name']}[z {start}:{'' if end is None else end}]", "slices": (start, end)}
+        for start, end in ((0, stop), (min(first, stop + gap), None))
+    )
+    return train, validation
+
+
+def _blocks(core: Item, label: NDArray[np.int8]) -> tuple[Item, Item]:
+    """Every sixth labelled block validates, in order of their voids, so that both parts get few and many alike."""
+    spots = np.argwhere(label != UNLABELLED)
+    side = int(np.clip(np.sort(np.ptp(spots, axis=0))[1] // 6, 4 * _GAP, _CELL))
+    cells, members = np.unique(spots // side, axis=0, return_inverse=True)
+    voids = np.bincount(members.ravel(), label[tuple(spots.T)])
+    if (count := np.count_nonzero(voids)) < 2:
+        raise LithosegError(f"{core['label']}: too few voids are labelled to both train and validate; label more.")
+    held = cells[np.argsort(-voids, kind="stable")[min(_ONE_IN, count) // 2 :: _ONE_IN]] * side
+
+    def boxes(margin: int) -> list[tuple[slice, ...]]:
+        return [tuple(slice(max(0, at - margin), at + side + margin) for at in corner.tolist()) for corner in held]
+
+    return (
+        core | {"name": f"{core['name']}[but for {len(held)} blocks]", "without": boxes(_GAP)},
+        core | {"name": f"{core['name']}[{len(held)} blocks of {side}]", "within": boxes(0)},
+    )

@@ -1,0 +1,83 @@
+"""Labels that were drawn on some slices only."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from custom_nets.conventions import UNLABELLED, LithosegError
+from custom_nets.options import as_axis
+
+_RANGE = re.compile(r"(\d+)(?:-(\d+))?")
+_ABRUPT = 0.6
+
+
+@dataclass(frozen=True)
+class LabelledSlices:
+    """The slices across `axis` that are labelled: those in `ranges` (first and last), or with none, all with a void."""
+
+    axis: int
+    ranges: tuple[tuple[int, int], ...] = ()
+
+    def listed(self, path: Path, shape: tuple[int, ...]) -> NDArray[np.intp] | None:
+        """The indices of `ranges` in a label of `shape`."""
+        if not self.ranges:
+            return None
+        if (last := max(last for _, last in self.ranges)) >= (count := shape[self.axis]):
+            raise LithosegError(f"{path}: it has slices 0 to {count - 1}, not {last}; check --labelled_slices.")
+        return np.unique(np.concatenate([np.arange(first, last + 1) for first, last in self.ranges]))
+
+    def confine(self, path: Path, label: NDArray[np.int8]) -> None:
+        """Makes the rest of a decoded `label` unlabelled. In a log, rows between two fractures are not empty."""
+        if (kept := self.listed(path, label.shape)) is None:
+            kept = np.flatnonzero(void_areas(label, self.axis))
+            kept = np.arange(kept[0], kept[-1] + 1) if label.ndim == 2 and len(kept) else kept
+        np.moveaxis(label, self.axis, 0)[np.setdiff1d(np.arange(label.shape[self.axis]), kept)] = UNLABELLED
+
+
+def as_labelled_slices(labelled_slices: Any, axis: object = "z") -> LabelledSlices | None:
+    """From the options: ``nonempty``, or numbers and ranges such as ``20,90,150-160``. None for ``all``, or nothing."""
+    across = as_axis(axis)
+    text = ",".join(map(str, labelled_slices)) if isinstance(labelled_slices, list | tuple) else str(labelled_slices)
+    text = re.sub(r"\s*[-–]\s*", "-", text.strip("[]() ").lower())
+    if labelled_slices is None or text == "all":
+        return None
+    if text == "nonempty":
+        return LabelledSlices(across)
+    parts = [_RANGE.fullmatch(part) for part in re.split(r"[,;\s]+", text) if part]
+    ranges = tuple((int(part[1]), int(part[2] or part[1])) for part in parts if part)
+    if not parts or len(ranges) < len(parts) or any(first > last for first, last in ranges):
+        raise LithosegError(
+            f"--labelled_slices is {labelled_slices!r}; give nonempty, all, or slices from 0 such as 20,90,150-160."
+        )
+    return LabelledSlices(across, ranges)
+
+
+def void_areas(label: NDArray[np.int8], axis: int) -> NDArray[np.intp]:
+    """The void voxels in each slice across `axis`."""
+    return np.count_nonzero(label == 1, axis=tuple(other for other in range(label.ndim) if other != axis))
+
+
+def refuse_if_sparse(path: Path, label: NDArray[np.int8]) -> None:
+    """Fails if most slices of a core's label are empty, unless its voids taper off as whole ones do.
+
+    Across x and y, air and upright fractures leave most slices of a whole label empty, so only lone slices count there.
+    """
+    for axis in (2, 1, 0):
+        areas = void_areas(label, axis)
+        if not 0 < 2 * (count := np.count_nonzero(areas)) < len(areas):
+            continue
+        edges = np.flatnonzero(np.diff(areas > 0, prepend=False, append=False)).reshape(-1, 2)
+        cut = [max(areas[first] * (first > 0), areas[stop - 1] * (stop < len(areas))) for first, stop in edges]
+        abrupt = sum(cut) >= _ABRUPT * sum(areas[first:stop].max() for first, stop in edges)
+        if abrupt and (axis == 2 or 2 * len(edges) > count):
+            along = "" if axis == 2 else f" --axis {'xyz'[axis]}"
+            raise LithosegError(
+                f"{path}: only {count} of its {len(areas)} slices have a void, so the rest seem not to be labelled; "
+                f"add --labelled_slices nonempty{along} or list them, or if all are, --labelled_slices all."
+            )

@@ -1,0 +1,48 @@
+"""Arrays that wait on disk, of which only the part that is read enters memory."""
+
+from __future__ import annotations
+
+import tempfile
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from custom_nets.conventions import LithosegError
+from custom_nets.io.atomic import make_folder
+
+
+class Spool:
+    """One nameless file in `folder`, which the system deletes however the process ends."""
+
+    def __init__(self, folder: Path | None) -> None:
+        if folder:
+            make_folder(folder)
+        self.folder = folder or Path(tempfile.gettempdir())
+        self.file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
+
+    def put(self, array: NDArray[Any]) -> Spooled:
+        order: Literal["C", "F"] = "F" if array.strides[0] < array.strides[-1] else "C"
+        offset = self.file.seek(0, 2)
+        try:
+            self.file.write(array.ravel(order).data)
+            self.file.flush()
+        except OSError as error:
+            raise LithosegError(
+                f"{self.folder}: cannot keep the training data there ({error.strerror}); free space."
+            ) from error
+        return Spooled(self, offset, array.shape, array.dtype, order)
+
+
+class Spooled:
+    """Gives parts of its array by indexing."""
+
+    def __init__(
+        self, spool: Spool, offset: int, shape: tuple[int, ...], dtype: np.dtype[Any], order: Literal["C", "F"]
+    ) -> None:
+        self.spool, self.offset, self.shape, self.dtype, self.order = spool, offset, shape, dtype, order
+
+    def __getitem__(self, key: Any) -> NDArray[Any]:
+        # A map that stayed open would count every page ever read towards the process's size.
+        return np.array(np.memmap(self.spool.file, self.dtype, "r", self.offset, self.shape, self.order)[key])
