@@ -3,7 +3,7 @@
     python scripts/compare.py core runs/compare                                    # or: log
     python scripts/compare.py core runs/full --scale paper --dataset_dir DATA --seeds 3
 
-`laptop` has a quarter of each width, small blocks and 300 steps; `paper` is the papers' recipe, for a GPU. Without
+`laptop` has a quarter of each width, small blocks and 200 steps; `paper` is the papers' recipe, for a GPU. Without
 --dataset_dir the data are simulated. The last weights are scored on the held-out cores or logs, so nothing is
 chosen on them. Run it again to resume, or to add seeds or networks. The transformers need einops.
 """
@@ -53,7 +53,7 @@ def recipe_for(arguments: argparse.Namespace) -> Recipe:
             learning_rate=3e-3,
             schedule=trapezoid,
             max_gradient_norm=1.0,
-            epochs=3,
+            epochs=2,
             steps_per_epoch=100,
         )
     return replace(recipe, epochs=arguments.epochs or recipe.epochs)
