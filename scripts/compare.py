@@ -68,10 +68,12 @@ def split_for(arguments: argparse.Namespace, recipe: Recipe) -> Split:
         else:
             write_simulated_logs(unfinished, 200 if large else 48, 5, 1024 if large else 256, 256, None)
         unfinished.rename(data)
-    labels = {"ignore_label": arguments.ignore_label, "labelled_slices": arguments.labelled_slices}
+    labels: dict[str, Any] = {"ignore_label": arguments.ignore_label, "labelled_slices": arguments.labelled_slices}
     if arguments.job == "log":
         return engines.split_logs(data, recipe, LoadLogd(), folds=1, **labels)[0]
-    return engines.split_cores(data, recipe, **labels | ({} if arguments.dataset_dir else {"labelled_slices": "all"}))
+    if not arguments.dataset_dir:
+        labels["labelled_slices"] = "all"
+    return engines.split_cores(data, recipe, **labels)
 
 
 class Comparison:
@@ -121,7 +123,7 @@ class Comparison:
             *(network, engines.make_optimizer(recipe, network), engines.make_loss(recipe)),
             engines.BlockInferer(amp=self.device.type == "cuda"),
         )
-        saved = load_state(state, self.settings) if state.exists() else {"seconds": 0}
+        saved: dict[str, Any] = load_state(state, self.settings) if state.exists() else {"seconds": 0}
         began = self.clock() - saved["seconds"]
         if state.exists():
             trainer.add_event_handler(Events.STARTED, lambda: trainer.restore(saved["trainer"]))
@@ -146,7 +148,7 @@ class Comparison:
             mask, seconds = mask.array() if self.job == "core" else mask, seconds + self.clock() - began
             if (data["label"] == 1).any():
                 scores.append({key.removesuffix("_voxels"): x for key, x in score_masks(mask, data["label"]).items()})
-        found = {key: [one[key] for one in scores if one[key] is not None] for key in SCORES[self.job]}
+        found: dict[str, Any] = {key: [one[key] for one in scores if one[key] is not None] for key in SCORES[self.job]}
         return {key: float(np.mean(x)) if x else None for key, x in found.items()} | {"inference_s": seconds}
 
 

@@ -77,6 +77,7 @@ def test_however_slices_are_declared_both_parts_have_true_labels_and_do_not_touc
         parts.append(np.full((2, *SHAPE), UNLABELLED))
         for whole, (item,) in zip(parts[-1], (split.train, split.validation), strict=True):
             whole[..., slice(*item.get("slices", [None]))] = split.load(item)["label"]
+    assert split.normal == (axis if len(slices) < 10 else None)
     assert np.array_equal(parts[0], parts[1]) and np.array_equal(parts[0], parts[2])
     train, validation = parts[0] != UNLABELLED
     for label, known in zip(parts[0], (train, validation), strict=True):

@@ -42,6 +42,7 @@ class BlockDataset(IterableDataset[dict[str, torch.Tensor]]):
         transform: turns an item of `data` into the ``image`` and the decoded ``label`` that the recipe's cutter takes.
         shapes: those of the cores, or none if they are simulated. Blocks are no larger than the cores need.
         spool_dir: where cores wait on disk; by default in the system's temporary folder.
+        normal: the axis across which single slices are labelled, if any. Flat blocks then hold more labels.
 
     Attributes:
         first_step: the step at which an iteration starts.
@@ -56,12 +57,16 @@ class BlockDataset(IterableDataset[dict[str, torch.Tensor]]):
         seed: int = 0,
         processes: Processes | None = None,
         spool_dir: str | None = None,
+        normal: int | None = None,
     ) -> None:
         self.data, self.transform, self.recipe, self.shapes, self.seed = data, transform, recipe, shapes, seed
         self.processes = processes or Processes()
         self.spool_dir = None if spool_dir is None else as_path("output_dir", spool_dir)
-        largest = np.max(shapes, axis=0) if shapes else recipe.block_size
-        self.block_size: list[int] = np.minimum(recipe.block_size, np.maximum(largest, MIN_SIDE)).tolist()
+        size = recipe.block_size
+        if recipe.slice_block and normal is not None:
+            size = tuple(recipe.slice_block[axis == normal] for axis in range(3))
+        largest = np.max(shapes, axis=0) if shapes else size
+        self.block_size: list[int] = np.minimum(size, np.maximum(largest, MIN_SIDE)).tolist()
         self.first_step = 0
         self._cutters: dict[int, Cutter] = {}
         if recipe.batch_size % (count := self.processes.count):

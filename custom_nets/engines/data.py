@@ -17,7 +17,7 @@ from custom_nets.engines.holding_out import hold_out
 from custom_nets.engines.recipes import Recipe
 from custom_nets.io.datasets import CORES, Kind, find_pairs, find_scans
 from custom_nets.io.labels import LabelCoding, ignored_value, label_values, read_core_label
-from custom_nets.io.sparse import as_labelled_slices, refuse_if_sparse
+from custom_nets.io.sparse import as_labelled_slices, lone_slice_axes, refuse_if_sparse
 from custom_nets.io.volumes import raw_layout
 from custom_nets.options import as_path
 from custom_nets.transforms.loading import LoadCored, SimulateCored
@@ -69,6 +69,7 @@ class Split:
     Attributes:
         shapes: those of the training cores, or none if they are simulated as needed.
         digest: changes if a decoded label does.
+        normal: the axis across which all labels lie on a few slices, if there is one.
     """
 
     train: list[Item]
@@ -77,6 +78,7 @@ class Split:
     load: Callable[[Item], Item]
     shapes: tuple[tuple[int, ...], ...] = ()
     digest: int = 0
+    normal: int | None = None
 
     @property
     def names(self) -> dict[str, list[str]]:
@@ -105,20 +107,21 @@ def split_cores(
         return _simulated(recipe, seed)
     cores = list_labelled(dataset_dir, ignore_label, shape, dtype, labelled_slices, axis)
     load, shapes, classes, digest = LoadCored(shape=shape, dtype=dtype), {}, {}, 0
+    normals = {0, 1, 2}
     for item in cores:
         label = load(item)["label"]
         if (unlabelled := np.count_nonzero(label == UNLABELLED)) == label.size:
             raise LithosegError(f"{item['label']}: no voxel is labelled; check --ignore_label and --labelled_slices.")
         if labelled_slices is None and not unlabelled:
             refuse_if_sparse(item["label"], label)
+        normals &= lone_slice_axes(label) if unlabelled else set()
         shapes[item["image"]], digest = label.shape, zlib.crc32(label.ravel("F").data, digest)
         classes[item["image"]] = np.stack([(label == value).any(axis=(0, 1)) for value in (0, 1)])
 
+    train, validation, test = cores, cores[:0], cores[:0]
     if len(cores) == 1 and classes[cores[0]["image"]].any(axis=1).all():
-        train, validation, test = *([part] for part in hold_out(cores[0], label)), []
-    elif len(cores) == 1:
-        train, validation, test = cores, [], []
-    else:
+        train, validation = ([part] for part in hold_out(cores[0], label))
+    elif len(cores) > 1:
         cores = [cores[i] for i in np.random.default_rng(seed).permutation(len(cores))]
         # Cores with voids come first: validation needs one to tell models apart, and training the next.
         cores.sort(key=lambda item: not classes[item["image"]][1].any())
@@ -129,7 +132,15 @@ def split_cores(
     if not np.any(seen, axis=0).all():
         names = ", ".join(item["name"] for item in train)
         raise LithosegError(f"{dataset_dir}: the part left for training ({names}) lacks rock or void; label more.")
-    return Split(train, validation, test, load, tuple(shapes[item["image"]] for item in train), digest)
+    return Split(
+        train,
+        validation,
+        test,
+        load,
+        tuple(shapes[item["image"]] for item in train),
+        digest,
+        max(normals, default=None),
+    )
 
 
 def _simulated(recipe: Recipe, seed: int) -> Split:

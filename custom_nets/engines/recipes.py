@@ -44,6 +44,7 @@ class Recipe:
         freeze_norms_at: the share of the run after which BatchNorm keeps its statistics, as in inference.
         test_share: the share of the cores that neither trains nor validates.
         folds: of a cross-validation on logs; 1 trains once.
+        slice_block: in place of `block_size` where single slices are labelled: its side in them, and across them.
         start: the model that training begins with, or None for random weights.
         minutes: a budget of time, in place of `epochs`.
         budgeted: whether either was asked for. A resumed run otherwise keeps its own.
@@ -69,6 +70,7 @@ class Recipe:
     freeze_norms_at: float = 1.0
     test_share: float = 0.0
     folds: int = 1
+    slice_block: tuple[int, int] | None = None
     start: Model | None = None
     minutes: float | None = None
     budgeted: bool = False
@@ -91,6 +93,7 @@ RECIPES = {
         val_interval=5,
         steps_per_epoch=100,
         cutter=partial(BlockCutter, thin=True),
+        slice_block=(64, 24),
         max_gradient_norm=1.0,
         freeze_norms_at=0.6,
     ),
@@ -120,6 +123,7 @@ LOG_RECIPES = {
         loss={"dice_weight": 1.0, "smooth": 50.0, "cross_entropy_weight": 2.0},
         scaling="colour",
         cutter=LogCutter,
+        slice_block=None,
         augmentation=compact_log_augmentation,
         block_size=(128, 128),
     ),
@@ -137,8 +141,8 @@ LOG_RECIPES = {
 
 
 FINE_TUNING: dict[str, dict[str, Any]] = {
-    "core": {"learning_rate": 1.5e-3, "freeze_norms_at": 0.0},
-    "log": {"learning_rate": 1.5e-3, "freeze_norms_at": 0.0},
+    "core": {"learning_rate": 4e-3, "freeze_norms_at": 0.0, "block_size": (48, 48, 48), "batch_size": 4},
+    "log": {"learning_rate": 3e-3, "freeze_norms_at": 0.0},
 }
 """What changes in ``compact`` when it starts from trained weights."""
 
@@ -164,6 +168,7 @@ def make_recipe(preset: str | None = None, job: str = "core", start: Model | Non
     return replace(
         recipe,
         budgeted=budgets > 0,
+        slice_block=recipe.slice_block if options.get("block_size") is None else None,
         **{name: readers[as_choice("recipe", name, readers)](name, v) for name, v in options.items() if v is not None},
     )
 

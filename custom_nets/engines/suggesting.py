@@ -80,4 +80,4 @@ def choose_slices(scan: Any, phases: NDArray[np.uint8], unsure: NDArray[np.bool_
 
 def _layout(voids: NDArray[np.bool_]) -> NDArray[Any]:
     """The voids in each cell of a coarse grid."""
-    return np.histogram2d(*np.nonzero(voids), _GRID, [(0, side) for side in voids.shape])[0].ravel()
+    return np.histogramdd(np.argwhere(voids), _GRID, [(0, side) for side in voids.shape])[0].ravel()

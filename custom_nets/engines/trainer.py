@@ -89,6 +89,7 @@ class CoreTrainer(SupervisedTrainer):
             optim_set_to_none=True,
         )
         self.recipe, self.minutes = recipe, recipe.minutes
+        self.blocks = train_data_loader.dataset
         self.rates = [group["lr"] for group in optimizer.param_groups]
         self.losses: list[float] = []
         self.progress, self.reserved_seconds = 0.0, 0.0
@@ -111,9 +112,8 @@ class CoreTrainer(SupervisedTrainer):
     @property
     def settings(self) -> dict[str, Any]:
         """What a resumed run must not change."""
-        dataset: Any = self.data_loader.dataset  # type: ignore[attr-defined]
         own = {f"--{name}": getattr(self.recipe, name) for name in ("preset", "batch_size", "learning_rate")}
-        blocks = {f"--{name}": getattr(dataset, name) for name in ("seed", "block_size", "steps_per_epoch")}
+        blocks = {f"--{name}": getattr(self.blocks, name) for name in ("seed", "block_size", "steps_per_epoch")}
         return own | blocks | {"network": self.module.arguments}
 
     def snapshot(self) -> dict[str, Any]:
@@ -135,7 +135,7 @@ class CoreTrainer(SupervisedTrainer):
         state = self.state
         state.epoch, state.iteration, seconds, self.progress, self.reserved_seconds = snapshot["position"]
         self._began = time.monotonic() - seconds
-        self.data_loader.dataset.first_step = state.iteration  # type: ignore[attr-defined]
+        self.blocks.first_step = state.iteration
         if not self.recipe.budgeted or (self.minutes and self.minutes == snapshot["budget"][0]):
             self.minutes, state.max_epochs = snapshot["budget"]
         elif self.minutes:

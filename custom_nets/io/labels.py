@@ -154,7 +154,7 @@ def label_values(
     volume: Volume | LogLabel, ignored: float | None = None, slices: LabelledSlices | None = None
 ) -> set[float]:
     """The one or two values in a mask, beside `ignored`, on the `slices` if they are listed. Any more are an error."""
-    listed = slices and slices.listed(volume.path, volume.data.shape)
+    listed = slices.listed(volume.path, volume.data.shape) if slices else None
     found = _distinct(volume.data if not slices or listed is None else volume.data.take(listed, slices.axis)) - {
         ignored
     }

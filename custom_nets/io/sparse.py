@@ -15,6 +15,7 @@ from custom_nets.options import as_axis
 
 _RANGE = re.compile(r"(\d+)(?:-(\d+))?")
 _ABRUPT = 0.6
+_SPECK = 12  # Voxels in a slice. So small a pore is too short to taper.
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,12 @@ def void_areas(label: NDArray[np.int8], axis: int) -> NDArray[np.intp]:
     return np.count_nonzero(label == 1, axis=tuple(other for other in range(label.ndim) if other != axis))
 
 
+def lone_slice_axes(label: NDArray[np.int8]) -> set[int]:
+    """The axes across which at most a quarter of the slices have a labelled voxel."""
+    known = label != UNLABELLED
+    return {axis for axis in range(3) if known.any(axis=tuple({0, 1, 2} - {axis})).mean() <= 0.25}
+
+
 def refuse_if_sparse(path: Path, label: NDArray[np.int8]) -> None:
     """Fails if most slices of a core's label are empty, unless its voids taper off as whole ones do.
 
@@ -74,7 +81,7 @@ def refuse_if_sparse(path: Path, label: NDArray[np.int8]) -> None:
             continue
         edges = np.flatnonzero(np.diff(areas > 0, prepend=False, append=False)).reshape(-1, 2)
         cut = [max(areas[first] * (first > 0), areas[stop - 1] * (stop < len(areas))) for first, stop in edges]
-        abrupt = sum(cut) >= _ABRUPT * sum(areas[first:stop].max() for first, stop in edges)
+        abrupt = max(cut) > _SPECK and sum(cut) >= _ABRUPT * sum(areas[first:stop].max() for first, stop in edges)
         if abrupt and (axis == 2 or 2 * len(edges) > count):
             along = "" if axis == 2 else f" --axis {'xyz'[axis]}"
             raise LithosegError(
