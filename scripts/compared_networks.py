@@ -84,7 +84,7 @@ class RoutingAttention(nn.Module):
             return y.unflatten(3, (8, -1)).unflatten(2, (8, -1)).permute(0, 2, 4, 3, 5, 1).flatten(3, 4).flatten(1, 2)
 
         queries, keys, values = self.project(F.pad(x, (0, -x.shape[3] % 8, 0, -x.shape[2] % 8))).chunk(3, 1)
-        pooled = [min(32, side) for side in keys.shape[2:]]
+        pooled = min(32, keys.shape[2]), min(32, keys.shape[3])
         q, k, v = regions(queries), *(regions(F.adaptive_avg_pool2d(y, pooled)) for y in (keys, values))
         routes = torch.arange(len(x))[:, None, None], (q.mean(2) @ k.mean(2).mT).topk(4).indices
         found = F.scaled_dot_product_attention(q, k[routes].flatten(2, 3), v[routes].flatten(2, 3))
@@ -133,6 +133,8 @@ def core_networks(block: Sequence[int], narrowing: int) -> Builders:
 def log_networks(block: Sequence[int], narrowing: int) -> Builders:
     plain = tuple(width // narrowing for width in (64, 128, 256, 512, 1024))
 
+    grey: dict[str, Any] = presets.COMPACT_LOG | {"in_channels": 1}
+
     def attended(attention: Callable[[int], nn.Module]) -> nn.Module:
         network: Any = SWSDSNet(features=plain, attention="none")
         for stages in (network.encoder, network.upsamplers):
@@ -157,5 +159,5 @@ def log_networks(block: Sequence[int], narrowing: int) -> Builders:
         ),
         "UNet++": peer(lambda: nets.BasicUNetPlusPlus(2, 1, 1, (*plain, plain[0]), norm="batch")),
         "3D U-Net": peer(lambda: OneSlice(nets.UNet(3, 1, 1, plain, [(2, 2, 1)] * 4, num_res_units=2, norm="batch"))),  # type: ignore[list-item]
-        "compact": lambda: SWSDSNet(**presets.COMPACT_LOG | {"in_channels": 1}),
+        "compact": lambda: SWSDSNet(**grey),
     }

@@ -44,7 +44,7 @@ def _last_slices(core: Item, with_voids: NDArray[np.intp]) -> tuple[Item, Item]:
 def _blocks(core: Item, label: NDArray[np.int8]) -> tuple[Item, Item]:
     """Every sixth labelled block validates, in order of their voids, so that both parts get few and many alike."""
     spots = np.argwhere(label != UNLABELLED)
-    side = int(np.clip(np.sort(np.ptp(spots, axis=0))[1] // 6, 4 * _GAP, _CELL))
+    side = int(np.clip(np.median(np.ptp(spots, axis=0)) / 6, 4 * _GAP, _CELL))
     cells, members = np.unique(spots // side, axis=0, return_inverse=True)
     voids = np.bincount(members.ravel(), label[tuple(spots.T)])
     if (count := np.count_nonzero(voids)) < 2:

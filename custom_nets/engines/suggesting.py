@@ -70,7 +70,7 @@ def choose_slices(scan: Any, phases: NDArray[np.uint8], unsure: NDArray[np.bool_
         return np.sqrt(np.concatenate([part / max(1, part.sum()) for part in parts]))
 
     # Neighbours are alike in more than a summary shows, so the distance along the axis counts too.
-    looks = np.column_stack([[look(index) for index in candidates], 2 * candidates / len(phases)])
+    looks = np.array([[*look(index), 2 * index / len(phases)] for index in candidates.tolist()])
     chosen, unlikeness = [int(doubts.argmax())], np.full(len(candidates), np.inf)
     while len(chosen) < min(count, len(candidates)):
         unlikeness = np.minimum(unlikeness, np.linalg.norm(looks - looks[chosen[-1]], axis=1))

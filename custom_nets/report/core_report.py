@@ -93,9 +93,8 @@ def _stacks(core: Core, structure: Structure, profile: Table) -> list[dict[str, 
     chosen, least_sure = {}, {}
     for normal, own in rows.items():
         inside = np.flatnonzero(own["sample_voxels"]) if own["sample_voxels"].any() else own["slice"]
-        chosen[normal] = {
-            int(part[len(part) // 2]) for part in np.array_split(inside, min(len(inside), _SLICES[normal]))
-        }
+        count = min(len(inside), _SLICES[normal])
+        chosen[normal] = set(inside[(2 * np.arange(count) + 1) * len(inside) // (2 * count)].tolist())
         if "unsure_share" in own:
             least_sure[normal] = int(np.nan_to_num(own["unsure_share"] * own["sample_voxels"]).argmax())
             chosen[normal].add(least_sure[normal])
