@@ -77,7 +77,13 @@ def as_spacing(voxel_size: object) -> tuple[float, ...] | None:
     """Millimetres along x, y and z, from the ``voxel_size`` option."""
     if voxel_size is None:
         return None
-    return tuple(as_number("voxel_size", step, above=0) for step in _per_axis("voxel_size", voxel_size))
+    steps = _per_axis("voxel_size", voxel_size)
+    try:
+        return tuple(as_number("voxel_size", step, above=0) for step in steps)
+    except LithosegError:
+        raise LithosegError(
+            f"--voxel_size is {voxel_size!r}; give millimetres above 0 with no unit, such as 0.02."
+        ) from None
 
 
 def _per_axis(name: str, value: object, axes: int = 3) -> list[str]:

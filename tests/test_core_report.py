@@ -89,6 +89,21 @@ def test_a_raw_scan_gives_a_tiff_for_fiji(done, tmp_path):
         assert (tiff.imagej_metadata["spacing"], tiff.imagej_metadata["unit"]) == (0.5, "mm")
 
 
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["--shape=56,72,72", "--dtype=uint16"], "--shape 72,72,56"),
+        (["--shape=72,72,56", "--dtype=uint16be"], "other byte order"),
+        (["--shape=72,72,56", "--dtype=uint16", "--voxel_size", 0.2, 0.2, 0.4], "with commas"),
+    ],
+)
+def test_options_that_would_give_a_wrong_result_are_refused(tmp_path, options, cause):
+    image_of(PLUG & ~VOIDS).T.tofile(tmp_path / "plug.raw")
+    with pytest.raises(SystemExit, match=cause):
+        run("core", tmp_path / "plug.raw", "--out", tmp_path / "out", *options)
+    assert not (tmp_path / "out").exists()
+
+
 def test_a_mask_alone_is_measured_in_its_box_and_in_voxels_and_says_so(tmp_path):
     run("measure", save(tmp_path / "m.nii.gz", VOIDS * np.uint8(255)), "--out", tmp_path / "out")
     assert sorted(path.name for path in (tmp_path / "out").iterdir()) == [f"m_{suffix}" for suffix in MEASUREMENTS]

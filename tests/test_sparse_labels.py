@@ -57,6 +57,20 @@ def test_a_mostly_empty_label_stops_and_names_the_option(tmp_path, slices, axis)
     assert not (tmp_path / "out").exists()
 
 
+def test_slices_across_another_axis_than_the_default_are_noticed(tmp_path):
+    with pytest.raises(LithosegError, match="--labelled_slices nonempty --axis y"):
+        split_cores(dataset(tmp_path, on_slices([20, 40], axis=1)), make_recipe(), labelled_slices="nonempty")
+
+
+@pytest.mark.parametrize("option", ["--axis=x", "--axis=z", "--count=20"])
+def test_validation_segments_as_inference_does(tmp_path, option):
+    main(["simulate", "core", f"--out={tmp_path}", "--size=64"])
+    main(["suggest", str(tmp_path / "images"), f"--out={tmp_path / 'data'}", option])
+    quick = "--epochs=1", "--steps_per_epoch=1", "--block_size=24"
+    main(["train", "core", str(tmp_path / "data"), f"--out={tmp_path / 'run'}", "--ignore_label=2", *quick])
+    assert json.loads((tmp_path / "run" / "training.json").read_bytes())["dice"]["before"] == 1
+
+
 def test_a_lone_vug_or_an_upright_fracture_is_a_whole_label():
     fracture = np.abs(np.indices(SHAPE)[0] - 30) < 3
     for label in (ball(SHAPE, (30, 30, 20), 8), fracture, np.zeros(SHAPE, bool)):
@@ -74,9 +88,7 @@ def test_however_slices_are_declared_both_parts_have_true_labels_and_do_not_touc
     parts = []
     for elsewhere, options in ways:
         split = split_cores(dataset(tmp_path, on_slices(slices, axis, elsewhere)), make_recipe(), **options)
-        parts.append(np.full((2, *SHAPE), UNLABELLED))
-        for whole, (item,) in zip(parts[-1], (split.train, split.validation), strict=True):
-            whole[..., slice(*item.get("slices", [None]))] = split.load(item)["label"]
+        parts.append(np.array([split.load(item)["label"] for item in split.train + split.validation]))
     assert split.normal == (axis if len(slices) < 10 else None)
     assert np.array_equal(parts[0], parts[1]) and np.array_equal(parts[0], parts[2])
     train, validation = parts[0] != UNLABELLED

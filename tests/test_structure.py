@@ -111,6 +111,14 @@ def test_a_tube_has_its_plunge_and_its_neck_is_the_throat(spacing):
     assert structure.passages[2].throat == pytest.approx(0.7, abs=max(spacing))
 
 
+@pytest.mark.parametrize("step", [(0, 0, 1), (1, 1, 0), (1, 1, 1)])
+@pytest.mark.parametrize("length", [9, 38])
+def test_a_thread_is_a_channel(step, length):
+    mask = np.zeros((40, 40, 40), bool)
+    mask[tuple(1 + np.outer(step, np.arange(length)))] = True
+    assert kinds(measure_structure(mask)) == ["channel"]
+
+
 def test_in_a_plug_the_ends_are_the_samples_and_air_is_no_porosity():
     points = positions((8, 8, 10), SPACINGS[0])
     plug = tube(points, 3) & slab(points, 7, dip_deg=10)

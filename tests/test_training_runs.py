@@ -129,7 +129,10 @@ def test_a_users_own_configs_and_docs_are_not_replaced(data, tmp_path):
         path.parent.mkdir(exist_ok=True), path.write_text("mine")
     with pytest.raises(SystemExit, match=r"train\.json: no training run wrote it"):
         train(data, tmp_path, "--overwrite")
-    (tmp_path / "configs" / "train.json").unlink()
+    (tmp_path / "configs" / "train.json").rename(tmp_path / "training.json")
+    with pytest.raises(SystemExit, match=r"training\.json: no training run wrote it"):
+        train(data, tmp_path)
+    (tmp_path / "training.json").unlink()
     train(data, tmp_path, "--epochs=1", "--steps_per_epoch=1")
     assert (tmp_path / "docs" / "README.md").read_text() == (tmp_path / "LICENSE").read_text() == "mine"
 

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from collections import UserString
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from custom_nets.conventions import LithosegError
 from custom_nets.options import (
     as_flag,
     as_path,
@@ -38,6 +40,11 @@ def infer(
     shipped: Path, inputs: Sequence[str], out: str, bundle: str | None, device: str, amp: bool, options: dict[str, Any]
 ) -> None:
     """Runs a shipped bundle's inference."""
+    for place in inputs:
+        if re.fullmatch(r"[\d.,]+", str(place)) and not Path(place).exists():
+            raise LithosegError(
+                f"{place}: no such file; if it belongs to an option, join its numbers with commas alone."
+            )
     options = options | {
         "dataset_dir": [as_path("input", place) for place in inputs],
         "output_dir": as_path("out", out),

@@ -47,7 +47,7 @@ def list_labelled(
     shape: object = None,
     dtype: object = None,
     labelled_slices: object = None,
-    axis: object = "z",
+    axis: object = None,
 ) -> list[Item]:
     """The images of a data set with their labels, and what the labels' values mean. See `LoadCored` for raw files."""
     if dataset_dir is None:
@@ -97,7 +97,7 @@ def split_cores(
     ignore_label: object = None,
     seed: int = 0,
     labelled_slices: object = None,
-    axis: object = "z",
+    axis: object = None,
     shape: object = None,
     dtype: object = None,
 ) -> Split:
@@ -114,24 +114,26 @@ def split_cores(
             raise LithosegError(f"{item['label']}: no voxel is labelled; check --ignore_label and --labelled_slices.")
         if labelled_slices is None and not unlabelled:
             refuse_if_sparse(item["label"], label)
+        elif item["coding"].slices and axis is None:
+            refuse_if_sparse(item["label"], label, axes=(1, 0))
         normals &= lone_slice_axes(label) if unlabelled else set()
         shapes[item["image"]], digest = label.shape, zlib.crc32(label.ravel("F").data, digest)
-        classes[item["image"]] = np.stack([(label == value).any(axis=(0, 1)) for value in (0, 1)])
+        classes[item["image"]] = [(label == value).any() for value in (0, 1)]
 
     train, validation, test = cores, cores[:0], cores[:0]
-    if len(cores) == 1 and classes[cores[0]["image"]].any(axis=1).all():
+    if len(cores) == 1 and all(classes[cores[0]["image"]]):
         train, validation = ([part] for part in hold_out(cores[0], label))
     elif len(cores) > 1:
         cores = [cores[i] for i in np.random.default_rng(seed).permutation(len(cores))]
         # Cores with voids come first: validation needs one to tell models apart, and training the next.
-        cores.sort(key=lambda item: not classes[item["image"]][1].any())
+        cores.sort(key=lambda item: not classes[item["image"]][1])
         validation = [cores.pop(0), *(cores.pop() for _ in range(round((len(cores) + 1) / 4) - 1))]
         test = [cores.pop() for _ in range(int(len(shapes) * recipe.test_share))]
         train = cores
-    seen = [classes[item["image"]][:, slice(*item.get("slices", [None]))].any(axis=1) for item in train]
-    if not np.any(seen, axis=0).all():
+    if not np.any([classes[item["image"]] for item in train], axis=0).all():
         names = ", ".join(item["name"] for item in train)
-        raise LithosegError(f"{dataset_dir}: the part left for training ({names}) lacks rock or void; label more.")
+        fix = "check --labelled_slices, which counts from 0" if train[0]["coding"].slices else "label more"
+        raise LithosegError(f"{dataset_dir}: the part left for training ({names}) lacks rock or void; {fix}.")
     return Split(
         train,
         validation,

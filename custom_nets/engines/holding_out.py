@@ -1,4 +1,7 @@
-"""Parts a single core into what trains and what validates, with a gap between them."""
+"""Parts a single core into what trains and what validates, with a gap between them.
+
+Only the label is parted. A cropped scan would get an outline and grey levels of its own.
+"""
 
 from __future__ import annotations
 
@@ -31,14 +34,11 @@ def hold_out(core: Item, label: NDArray[np.int8]) -> tuple[Item, Item]:
 def _last_slices(core: Item, with_voids: NDArray[np.intp]) -> tuple[Item, Item]:
     """The last quarter of the slices that have a void validates."""
     first = int(with_voids[len(with_voids) * 3 // 4])
-    gap = min(_GAP_SLICES, len(with_voids) // 8)
-    # Where the labelled slices are far apart, those between the two parts are shared out as context.
-    stop = min(first - gap, (int(with_voids[with_voids < first][-1]) + first) // 2 + 1)
-    train, validation = (
-        core | {"name": f"{core['name']}[z {start}:{'' if end is None else end}]", "slices": (start, end)}
-        for start, end in ((0, stop), (min(first, stop + gap), None))
+    stop = first - min(_GAP_SLICES, len(with_voids) // 6)
+    return (
+        core | {"name": f"{core['name']}[z 0:{stop}]", "within": [np.s_[:, :, :stop]]},
+        core | {"name": f"{core['name']}[z {first}:]", "within": [np.s_[:, :, first:]]},
     )
-    return train, validation
 
 
 def _blocks(core: Item, label: NDArray[np.int8]) -> tuple[Item, Item]:
@@ -49,7 +49,7 @@ def _blocks(core: Item, label: NDArray[np.int8]) -> tuple[Item, Item]:
     voids = np.bincount(members.ravel(), label[tuple(spots.T)])
     if (count := np.count_nonzero(voids)) < 2:
         raise LithosegError(f"{core['label']}: too few voids are labelled to both train and validate; label more.")
-    held = cells[np.argsort(-voids, kind="stable")[min(_ONE_IN, count) // 2 :: _ONE_IN]] * side
+    held = cells[np.argsort(-voids, kind="stable")[min(_ONE_IN, int(count)) // 2 :: _ONE_IN]] * side
 
     def boxes(margin: int) -> list[tuple[slice, ...]]:
         return [tuple(slice(max(0, at - margin), at + side + margin) for at in corner.tolist()) for corner in held]

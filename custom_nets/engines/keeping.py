@@ -21,6 +21,7 @@ from custom_nets.options import as_count, as_flag, as_path
 
 logger = logging.getLogger(__name__)
 
+_SUSPECT = 0.5
 _TRAINING_PER_VALIDATION = 12  # In time, under a budget of minutes.
 
 
@@ -79,6 +80,11 @@ class KeepModels:
         trainer.processes.agree(0)  # None writes before all have looked.
         if not resuming and trainer.recipe.start:
             self._validate(trainer)
+            if self.history.scores[0] < _SUSPECT:
+                logger.warning(
+                    "That is low. If the labels cover only part of the data, stop and name it with --labelled_slices "
+                    "or --ignore_label, or the rest is learnt as rock."
+                )
 
     def _validate(self, trainer: Any) -> None:
         epoch, start, state = trainer.state.epoch, time.monotonic(), self.validator.state
@@ -140,6 +146,8 @@ class KeepModels:
         before, after, threshold = history.outcome.values()
         began = "" if before is None else f"{before:.4f} before training and "
         logger.info("Validation Dice: %s%.4f after; the best threshold reaches %.4f.", began, after, threshold)
+        if before == 1:
+            logger.warning("The labels are what the starting weights already give; correct them, then train again.")
         if history.best_epoch == 0:
             logger.warning(
                 "Training made it worse (%.4f at best), so %s holds the weights that it began with. Check the labels, "

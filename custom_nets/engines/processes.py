@@ -91,4 +91,4 @@ def share(network: nn.Module) -> nn.Module:
     for module in network.modules():
         if isinstance(module, nn.BatchNorm2d | nn.BatchNorm3d):
             module.__class__ = _SharedNorm2d if isinstance(module, nn.BatchNorm2d) else _SharedNorm3d
-    return nn.parallel.DistributedDataParallel(network, broadcast_buffers=False)
+    return nn.parallel.DistributedDataParallel(network, forward_sync_buffers=False)

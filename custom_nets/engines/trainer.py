@@ -143,7 +143,7 @@ class CoreTrainer(SupervisedTrainer):
         if self.minutes and self.progress >= 1:
             state.max_epochs = state.epoch
 
-    def run(self) -> None:  # type: ignore[override]
+    def _announce(self) -> None:
         state = self.state
         logger.info(
             "Training %s from %s weights on %s: %s of %d steps.",
@@ -153,6 +153,9 @@ class CoreTrainer(SupervisedTrainer):
             f"{self.minutes:g} minutes, in epochs" if self.minutes else f"{state.max_epochs} epochs",
             state.epoch_length,
         )
+
+    def run(self) -> None:  # type: ignore[override]
+        self.add_event_handler(Events.STARTED, self._announce)  # After a handler has restored the budget.
         with (
             # MONAI returns the whole network to training mode before each step, so the norms are frozen after that.
             self.network.register_forward_pre_hook(lambda network, _: self._freeze_norms(network)),

@@ -28,16 +28,18 @@ def read_metadata(bundle: Path) -> dict[str, Any]:
 
 
 def claim_folder(folder: Path, overwrite: bool, source: Path | None = None) -> None:
-    """Makes a run's folder. Fails if it holds a model that is not to be overwritten, or a user's own configs."""
-    for path in (folder / name for name in (BEST, LAST, _WEIGHTS, RESUME)):
-        if path.exists() and not overwrite:
-            raise LithosegError(
-                f"{path}: a model is already there; choose another folder, or add --resume true or --overwrite true."
-            )
+    """Makes a run's folder. Fails if it holds a model that is not to be overwritten, or a user's own files."""
+    models = [path for name in (BEST, LAST, _WEIGHTS, RESUME) if (path := folder / name).exists()]
+    if models and not overwrite:
+        go_on = "--resume true or " if (folder / RESUME).exists() else ""
+        raise LithosegError(
+            f"{models[0]}: a model is already there; choose another folder, or add {go_on}--overwrite true."
+        )
+    others = [] if models else [folder / RECORD, folder / CURVE]
     if source and "training" not in read_metadata(folder):
-        for path in (folder / "configs" / config.name for config in _configs(source)):
-            if path.exists():
-                raise LithosegError(f"{path}: no training run wrote it, so it stays; choose another folder.")
+        others += [folder / "configs" / config.name for config in _configs(source)]
+    for path in filter(Path.exists, others):
+        raise LithosegError(f"{path}: no training run wrote it, so it stays; choose another folder.")
     make_folder(folder)
 
 

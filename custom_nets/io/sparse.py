@@ -41,9 +41,9 @@ class LabelledSlices:
         np.moveaxis(label, self.axis, 0)[np.setdiff1d(np.arange(label.shape[self.axis]), kept)] = UNLABELLED
 
 
-def as_labelled_slices(labelled_slices: Any, axis: object = "z") -> LabelledSlices | None:
+def as_labelled_slices(labelled_slices: Any, axis: object = None) -> LabelledSlices | None:
     """From the options: ``nonempty``, or numbers and ranges such as ``20,90,150-160``. None for ``all``, or nothing."""
-    across = as_axis(axis)
+    across = as_axis("z" if axis is None else axis)
     text = ",".join(map(str, labelled_slices)) if isinstance(labelled_slices, list | tuple) else str(labelled_slices)
     text = re.sub(r"\s*[-–]\s*", "-", text.strip("[]() ").lower())
     if labelled_slices is None or text == "all":
@@ -70,12 +70,12 @@ def lone_slice_axes(label: NDArray[np.int8]) -> set[int]:
     return {axis for axis in range(3) if known.any(axis=tuple({0, 1, 2} - {axis})).mean() <= 0.25}
 
 
-def refuse_if_sparse(path: Path, label: NDArray[np.int8]) -> None:
+def refuse_if_sparse(path: Path, label: NDArray[np.int8], axes: tuple[int, ...] = (2, 1, 0)) -> None:
     """Fails if most slices of a core's label are empty, unless its voids taper off as whole ones do.
 
     Across x and y, air and upright fractures leave most slices of a whole label empty, so only lone slices count there.
     """
-    for axis in (2, 1, 0):
+    for axis in axes:
         areas = void_areas(label, axis)
         if not 0 < 2 * (count := np.count_nonzero(areas)) < len(areas):
             continue
@@ -84,7 +84,8 @@ def refuse_if_sparse(path: Path, label: NDArray[np.int8]) -> None:
         abrupt = max(cut) > _SPECK and sum(cut) >= _ABRUPT * sum(areas[first:stop].max() for first, stop in edges)
         if abrupt and (axis == 2 or 2 * len(edges) > count):
             along = "" if axis == 2 else f" --axis {'xyz'[axis]}"
+            otherwise = "if all are, --labelled_slices all" if 2 in axes else "if they lie across z, --axis z"
             raise LithosegError(
-                f"{path}: only {count} of its {len(areas)} slices have a void, so the rest seem not to be labelled; "
-                f"add --labelled_slices nonempty{along} or list them, or if all are, --labelled_slices all."
+                f"{path}: only {count} of its {len(areas)} slices across {'xyz'[axis]} have a void, so the rest seem "
+                f"not to be labelled; add --labelled_slices nonempty{along} or list them, or {otherwise}."
             )

@@ -20,8 +20,8 @@ from custom_nets.transforms.first_pass import SAMPLES, SCALINGS, survey
 class LoadCored(Transform):
     """Reads the path ``image`` into an array, (x, y, z) in its own dtype, and adds ``volume`` and ``spacing_mm``.
 
-    A path ``label`` is checked against the image's grid and decoded by ``coding``. ``slices``, if given, keeps a
-    range along z of both. The label is kept only ``within`` some boxes, or ``without`` them, if either is given.
+    A path ``label`` is checked against the image's grid and decoded by ``coding``. It is kept only ``within`` some
+    boxes, or ``without`` them, if either is given.
 
     Args:
         voxel_size: in mm, in place of the file's.
@@ -36,13 +36,12 @@ class LoadCored(Transform):
         volume = with_voxel_size(read_volume(Path(data["image"]), raw=self.raw), self.spacing_mm)
         if not any(np.isfinite(layer).any() for layer in volume.data.T):
             raise LithosegError(f"{volume.path}: no voxel has a finite value; export it again.")
-        part = np.s_[:, :, slice(*data.get("slices", [None]))]
         loaded: dict[str, Any] = {"name": volume_name(volume.path)} | data
-        loaded |= {"image": volume.data[part], "volume": volume, "spacing_mm": volume.spacing_mm}
+        loaded |= {"image": volume.data, "volume": volume, "spacing_mm": volume.spacing_mm}
         if "label" in data:
             label = read_core_label(Path(data["label"]), self.raw)
             check_same_grid(volume, label)
-            loaded["label"] = _held_apart(data["coding"].decode(label), data)[part]
+            loaded["label"] = _held_apart(data["coding"].decode(label), data)
         return loaded
 
 

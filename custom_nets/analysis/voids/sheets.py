@@ -14,6 +14,7 @@ from custom_nets.conventions import OUTSIDE, VOID
 _VOXELS_PER_PROBE, _LEAST_PROBES, _MOST_PROBES = 40, 6, 2000
 _REACH_RADII, _REACH_VOXELS = 3.0, 1.5
 _FLAT = 0.35  # Least over middle variance within reach: 0.15 in the middle of a slab, and 1 in a tube.
+_BROAD = 0.08  # Middle over greatest variance. A thread has too few hits to be told by the first test alone.
 _GOLDEN = 0.6180339887498949
 
 
@@ -43,13 +44,12 @@ def probe_sheets(grid: Grid, labels: Labels, radii: Radii, voxels: Indices, want
     scale = grid.spanned / grid.spacing
     spreads = _covariances(grid.directory, labels, grid.points(places), void, reaches, _ball(), scale, grid.shape)
     variances, axes = np.linalg.eigh(spreads)
+    sheet = (variances[:, 0] < _FLAT * variances[:, 1]) & (variances[:, 1] > _BROAD * variances[:, 2])
     normals = np.abs(axes[:, :, 0])
     across = (normals * grid.spanned).argmax(axis=1)
     chords = _chords(grid.phases, places, grid.strides[across]) * grid.spacing[across]
     apertures = chords * normals[np.arange(len(places)), across]
-    return Probes(
-        void, voxels[void] / counts[void], np.where(variances[:, 0] < _FLAT * variances[:, 1], apertures, np.nan)
-    )
+    return Probes(void, voxels[void] / counts[void], np.where(sheet, apertures, np.nan))
 
 
 def _ball() -> Floats:

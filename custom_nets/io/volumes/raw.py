@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import math
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from custom_nets.conventions import LithosegError
 from custom_nets.io.volumes.geometry import unplaced_header
@@ -16,6 +18,7 @@ from custom_nets.io.volumes.volume import Volume, checked_shape
 from custom_nets.io.volumes.voxels import Stored, read_voxels
 from custom_nets.options import as_count
 
+_CHECKED_VOXELS = 2**20
 SUFFIXES = (".raw", ".vol")
 _TYPES = {
     spelling: dtype
@@ -64,4 +67,28 @@ def read_raw(path: Path, layout: RawLayout | None) -> Volume:
             f"{path}: it has {size:,} bytes, but {layout.shape} voxels of {layout.dtype.name} take {needed:,}; "
             "check --shape and --dtype, and that the file is whole."
         )
-    return Volume(path, read_voxels([Stored(path)], shape, layout.dtype), unplaced_header(layout.shape))
+    data = read_voxels([Stored(path)], shape, layout.dtype)
+    _check_layout(path, data)
+    return Volume(path, data, unplaced_header(layout.shape))
+
+
+def _check_layout(path: Path, data: NDArray[Any]) -> None:
+    """Fails if neighbours are clearly more alike with the shape reversed, or in the other byte order."""
+    first = max(0, (data.size - _CHECKED_VOXELS) // 2)
+    run = data.ravel("F")[first : first + _CHECKED_VOXELS]
+    if len(run) < _CHECKED_VOXELS // 32:
+        return
+
+    def unlike(values: NDArray[Any], lags: Sequence[int]) -> float:
+        bright = values > np.sort(values)[len(values) // 2]
+        return float(np.mean([np.mean(bright[lag:] != bright[:-lag]) for lag in lags]))
+
+    def is_row(length: int) -> bool:
+        return 8 <= length < len(run) // 4 and unlike(run, [length]) < 0.93 * unlike(run, [length - 4, length + 4])
+
+    if unlike(run, [1]) > 0.9 * unlike(run, [37, 101]) and 0 < unlike(run.byteswap(), [1]) < 0.8 * unlike(run, [1]):
+        raise LithosegError(f"{path}: it reads as noise; give --dtype the other byte order, as uint16be is to uint16.")
+    sides = [side for side in data.shape if side > 1]
+    if is_row(sides[-1]) and not is_row(sides[0]) and abs(sides[0] - sides[-1]) > 1:
+        likely = ",".join(map(str, sides[::-1]))
+        raise LithosegError(f"{path}: its rows are {sides[-1]} long; columns come first, as in --shape {likely}.")
