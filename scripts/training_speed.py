@@ -64,6 +64,7 @@ def ours(data: Path, steps: int, device: str, options: dict[str, str]) -> Any:
     keep_freed_memory()
     config = str(KARST_BUNDLE / "configs" / "train.json")
     given: dict[str, Any] = {
+        "bundle_root": KARST_BUNDLE,
         "dataset_dir": data,
         "labelled_slices": "all",
         "device": device,
@@ -101,7 +102,7 @@ if __name__ == "__main__":
         seconds = {}
         for case in CASES:
             command = [sys.executable, *sys.argv, "--case", case, folder]
-            seconds[case] = float(subprocess.run(command, check=True, capture_output=True).stdout.split()[-1])
+            seconds[case] = float(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout.split()[-1])
             print(
                 f"{case:34} {1000 * seconds[case]:5.0f} ms {seconds['stock MONAI'] / seconds[case]:4.1f}×", flush=True
             )

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 from monai.data import ThreadDataLoader
-from monai.transforms import Compose
+from monai.transforms import Compose, Randomizable
 from torch.utils.data import DataLoader, IterableDataset, default_collate
 
 from custom_nets.conventions import LithosegError
@@ -87,14 +87,20 @@ class BlockDataset(IterableDataset[dict[str, torch.Tensor]]):
         return sum(map(math.prod, self.shapes)) > _HELD_VOXELS
 
     def __iter__(self) -> Iterator[dict[str, torch.Tensor]]:
-        augment: Any = Compose([self.recipe.augmentation()])
+        augment: Any = Compose([self.recipe.augmentation()]).flatten()
+        # The transforms share one generator, since seeding it is far cheaper than making them new ones.
+        shared = np.random.RandomState()
+        for transform in augment.transforms:
+            if isinstance(transform, Randomizable):
+                transform.set_random_state(state=shared)
         if self.shapes and not self._cutters:
             self._read_all()
         number = self.first_step * self.recipe.batch_size + self.processes.rank
         while True:
             rng = np.random.default_rng((self.seed, number))
             cutter = self._cutters[int(rng.integers(len(self.data)))] if self.shapes else self._simulated(number, rng)
-            block = augment.set_random_state(int(rng.integers(2**32)))(cutter.cut(self.block_size, rng))
+            shared.seed(rng.integers(2**32))
+            block = augment(cutter.cut(self.block_size, rng))
             yield {key: torch.from_numpy(np.asarray(values)) for key, values in block.items()}
             number += self.processes.count
 

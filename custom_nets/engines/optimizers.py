@@ -57,5 +57,5 @@ def _orthogonalise(matrix: Tensor) -> Tensor:
     matrix = (matrix / matrix.norm().clamp(min=1e-7)).to(dtype)
     for _ in range(5):
         gram = matrix @ matrix.T
-        matrix = a * matrix + (b * gram + c * gram @ gram) @ matrix
+        matrix = torch.addmm(matrix, torch.addmm(gram, gram, gram, beta=b, alpha=c), matrix, beta=a)
     return matrix.float()

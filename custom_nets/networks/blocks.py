@@ -79,8 +79,12 @@ class SpatialAttention(nn.Module):
         self.conv = nn.Conv3d(2, 1, kernel_size, padding=kernel_size // 2)
 
     def forward(self, x: Tensor) -> Tensor:
-        summary = torch.stack([x.mean(1), x.amax(1)], dim=-1).movedim(-1, 1)
-        return x * torch.sigmoid(self.conv(summary))
+        if not x.requires_grad:
+            return x * torch.sigmoid(self.conv(torch.stack([x.mean(1), x.amax(1)], dim=-1).movedim(-1, 1)))
+        # Gradients are then channels-last too, and that of max, unlike amax's, does not count ties in a wide copy.
+        x = x.movedim(1, -1)
+        summary = torch.stack([x.mean(-1), x.max(-1).values], dim=-1).movedim(-1, 1)
+        return (x * torch.sigmoid(self.conv(summary)).movedim(1, -1)).movedim(-1, 1)
 
 
 class Up(nn.Module):
