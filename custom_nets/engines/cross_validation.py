@@ -40,9 +40,7 @@ def _train(parser: ConfigParser, trainer_id: str, validator_id: str) -> None:
         return
     folders = [root / f"fold_{number}" for number in range(1, len(splits) + 1)]
     source = as_path("bundle_root", parser.get_parsed_content("bundle_root"))
-    overwrite, resume = (
-        name in parser and as_flag(name, parser.get_parsed_content(name)) for name in ("overwrite", "resume")
-    )
+    overwrite, resume = (as_flag(name, parser.get_parsed_content(name)) for name in ("overwrite", "resume"))
     for folder in (root, *folders):
         claim_folder(folder, overwrite or (resume and (folders[0] / RESUME).is_file()), source)
     minutes = parser.get_parsed_content("recipe").minutes

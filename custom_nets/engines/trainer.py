@@ -89,6 +89,7 @@ class CoreTrainer(SupervisedTrainer):
             optim_set_to_none=True,
         )
         self.recipe, self.minutes = recipe, recipe.minutes
+        self._origin = "trained" if recipe.start else "random"
         self.blocks = train_data_loader.dataset
         self.rates = [group["lr"] for group in optimizer.param_groups]
         self.losses: list[float] = []
@@ -114,7 +115,7 @@ class CoreTrainer(SupervisedTrainer):
         """What a resumed run must not change."""
         own = {f"--{name}": getattr(self.recipe, name) for name in ("preset", "batch_size", "learning_rate")}
         blocks = {f"--{name}": getattr(self.blocks, name) for name in ("seed", "block_size", "steps_per_epoch")}
-        return own | blocks | {"network": self.module.arguments}
+        return own | blocks | {"network": self.module.arguments, "--start_from": self._origin}
 
     def snapshot(self) -> dict[str, Any]:
         """The state after an epoch, as plain data and tensors."""
@@ -148,7 +149,7 @@ class CoreTrainer(SupervisedTrainer):
         logger.info(
             "Training %s from %s weights on %s: %s of %d steps.",
             self.recipe.preset,
-            "trained" if self.recipe.start else "random",
+            self._origin,
             state.device if self.processes.count == 1 else f"{self.processes.count} × {state.device}",
             f"{self.minutes:g} minutes, in epochs" if self.minutes else f"{state.max_epochs} epochs",
             state.epoch_length,
