@@ -5,7 +5,7 @@
 
 It reads `fractured_core` from LITHOSEG_REAL_DATA, and scores the labelled slices ten or more away from the three.
 A peer's budget is processor time, two cores' worth, so other work on the machine takes nothing from it. Its mask is
-confined to our outline of the sample. A network is scored halfway and at the end. The forest needs scikit-learn.
+confined to our outline of the sample. The forest needs scikit-learn.
 """
 
 from __future__ import annotations
@@ -20,6 +20,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from monai.data.utils import compute_importance_map
 from monai.inferers import sliding_window_inference
 from monai.losses import DiceLoss
 from monai.networks.nets import BasicUNet, DynUNet
@@ -87,25 +88,32 @@ def train(task: Task, network: Any, optimizer: torch.optim.Optimizer, minutes: f
     rate, dtype = optimizer.param_groups[0]["lr"], fast_dtype(torch.device("cpu"))
     autocast = torch.autocast("cpu", dtype, enabled=dtype != torch.float32)
     progress, steps = 0.0, 0
-    for tenth in range(1, 11):
-        while progress < tenth / 10:
-            start = time.process_time()
-            optimizer.param_groups[0]["lr"] = rate * (1 - progress) ** 0.9
-            image, label = batch(task, rng)
-            with autocast:
-                logits = network.train()(image).float()
-            known = label != UNLABELLED
-            loss = dice(logits.sigmoid() * known, label * known)
-            (loss + torch.nn.functional.binary_cross_entropy_with_logits(logits[known], label[known])).backward()
-            torch.nn.utils.clip_grad_norm_(network.parameters(), 12)
-            optimizer.step()
-            optimizer.zero_grad()
-            progress, steps = progress + (time.process_time() - start) / (60 * CORES * minutes), steps + 1
-        if tenth in (5, 10):
-            with torch.no_grad(), autocast:
-                whole = torch.from_numpy(task.image)[None, None]
-                found: Any = sliding_window_inference(whole, PATCH, 2, network.eval(), 0.25, "gaussian")
-            yield f"Dice {task.dice(found[0, 0].float().numpy() > 0):.4f} at {tenth}0 % of the run, {steps} steps"
+    while progress < 1:
+        start = time.process_time()
+        optimizer.param_groups[0]["lr"] = rate * (1 - progress) ** 0.9
+        image, label = batch(task, rng)
+        with autocast:
+            logits = network.train()(image).float()
+        known = label != UNLABELLED
+        loss = dice(logits.sigmoid() * known, label * known)
+        (loss + torch.nn.functional.binary_cross_entropy_with_logits(logits[known], label[known])).backward()
+        torch.nn.utils.clip_grad_norm_(network.parameters(), 12)
+        optimizer.step()
+        optimizer.zero_grad()
+        progress, steps = progress + (time.process_time() - start) / (60 * CORES * minutes), steps + 1
+    with torch.no_grad(), autocast:
+        found = segment(torch.from_numpy(task.image)[None, None], network.eval())
+    yield f"Dice {task.dice(found[0, 0].float().numpy() > 0):.4f} after {steps} steps"
+
+
+def segment(whole: torch.Tensor, network: Any) -> Any:
+    """Blends the middle half of each window along z. No labelled slice ever lay in the rest, which is untrained."""
+    margin = PATCH[2] // 4
+    weights = compute_importance_map(PATCH, "gaussian")
+    weights[..., :margin] = weights[..., -margin:] = 1e-12
+    padded = torch.nn.functional.pad(whole, (margin, margin, 0, 0, 0, 0), "reflect")
+    found: Any = sliding_window_inference(padded, PATCH, 2, network, (0.25, 0.25, 0.5), roi_weight_map=weights)
+    return found[..., margin:-margin]
 
 
 def dynunet(task: Task, minutes: float, seed: int) -> Iterator[str]:
