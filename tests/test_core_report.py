@@ -160,6 +160,16 @@ def test_a_scan_too_large_to_measure_keeps_its_mask(done, tmp_path, monkeypatch)
     assert np.array_equal(load(tmp_path / f"{NAME}_seg.nii.gz"), load(done / f"{NAME}_seg.nii.gz"))
 
 
+def test_every_void_gets_its_row_up_to_the_limit(tmp_path, monkeypatch):
+    specks = np.zeros((60, 60, 60), np.uint8)
+    specks[::2, ::2, ::2] = 1
+    run("measure", mask := save(tmp_path / "m.nii", specks), "--out", tmp_path)
+    assert [int(row["void"]) for row in rows_of(tmp_path / "m_voids.csv")] == list(range(1, 27_001))
+    monkeypatch.setattr("custom_nets.analysis.voids.structure.MAX_VOIDS", 26_999)
+    with pytest.raises(SystemExit, match=r"m\.nii: its mask has 27,000 voids"):
+        run("measure", mask, "--out", tmp_path)
+
+
 def drawn(browser, after=0):
     """Waits for the 3D view, and gives how often it has been drawn, and its picture."""
     from selenium.webdriver.support.wait import WebDriverWait

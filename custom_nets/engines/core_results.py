@@ -65,6 +65,9 @@ class SaveMaskd(Transform):
         spacing_mm = self.spacing_mm or data["spacing_mm"]
         written = [self.output_dir / f"{name}{self.suffix}"]
         check_replaceable(written[0], self.inputs, is_our_own)
+        if self.preview:  # Those of earlier releases carry no mark to know them by.
+            written.append(self.output_dir / f"{name}_preview.png")
+            check_replaceable(written[1], self.inputs, Path.is_file)
         files = CoreFiles(self.output_dir, name, self.inputs, self.report, self.mesh)
         core, slabs = None, iter(segmentation)
         if self.preview or files.wanted:
@@ -74,7 +77,6 @@ class SaveMaskd(Transform):
             slabs = (slab == VOID for _, slab in slabs_of(phases))
         write_volume(written[0], slabs, volume.header, spacing_mm=spacing_mm)
         if core and self.preview:
-            written.append(self.output_dir / f"{name}_preview.png")
             write_preview(written[1], core)
         if spacing_mm:
             voids = f"{segmentation.void_voxels * math.prod(spacing_mm):.4g} mm3 of voids"

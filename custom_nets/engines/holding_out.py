@@ -43,10 +43,14 @@ def _last_slices(core: Item, with_voids: NDArray[np.intp]) -> tuple[Item, Item]:
 
 def _blocks(core: Item, label: NDArray[np.int8]) -> tuple[Item, Item]:
     """Every sixth labelled block validates, in order of their voids, so that both parts get few and many alike."""
-    spots = np.argwhere(label != UNLABELLED)
-    side = int(np.clip(np.median(np.ptp(spots, axis=0)) / 6, 4 * _GAP, _CELL))
-    cells, members = np.unique(spots // side, axis=0, return_inverse=True)
-    voids = np.bincount(members.ravel(), label[tuple(spots.T)])
+    known = label != UNLABELLED
+    extents = [np.ptp(np.flatnonzero(known.any(axis=others))) for others in ((1, 2), (0, 2), (0, 1))]
+    side = int(np.clip(np.median(extents) / 6, 4 * _GAP, _CELL))
+    for axis in range(3):
+        known = np.logical_or.reduceat(known, np.arange(0, label.shape[axis], side), axis)
+    in_cells = np.zeros(known.shape, np.intp)
+    np.add.at(in_cells, tuple(index // side for index in np.nonzero(label == 1)), 1)
+    cells, voids = np.argwhere(known), in_cells[known]
     if (count := np.count_nonzero(voids)) < 2:
         raise LithosegError(f"{core['label']}: too few voids are labelled to both train and validate; label more.")
     held = cells[np.argsort(-voids, kind="stable")[min(_ONE_IN, int(count)) // 2 :: _ONE_IN]] * side

@@ -17,6 +17,8 @@ from numpy.typing import NDArray
 
 from custom_nets.conventions import LithosegError
 
+_CHUNK_ROWS = 20_000
+
 
 def make_folder(folder: Path) -> None:
     """Makes `folder`, and fails now if it cannot be written to later."""
@@ -54,10 +56,15 @@ def write_json(path: Path, content: object) -> None:
 
 def write_table(path: Path, columns: Mapping[str, NDArray[Any]], number: str = ".4f") -> None:
     """Writes CSV with a header. Floats have the format `number`, and NaN is an empty cell."""
-    cells = [
-        [format(x, number) if x == x else "" for x in values.tolist()] if values.dtype.kind == "f" else values.tolist()
-        for values in columns.values()
-    ]
-    csv.writer(text := io.StringIO(), lineterminator="\n").writerows([list(columns), *zip(*cells, strict=True)])
     with atomic_write(path) as file:
-        file.write(text.getvalue().encode())
+        for start in range(0, max(1, *map(len, columns.values())), _CHUNK_ROWS):
+            cells = [_cells(values[start : start + _CHUNK_ROWS], number) for values in columns.values()]
+            rows = [*([] if start else [columns]), *zip(*cells, strict=True)]
+            csv.writer(text := io.StringIO(), lineterminator="\n").writerows(rows)
+            file.write(text.getvalue().encode())
+
+
+def _cells(values: NDArray[Any], number: str) -> list[Any]:
+    return (
+        [format(x, number) if x == x else "" for x in values.tolist()] if values.dtype.kind == "f" else values.tolist()
+    )

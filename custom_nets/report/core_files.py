@@ -70,7 +70,10 @@ class CoreFiles:
         from custom_nets.report.core_report import write_core_report
         from custom_nets.report.core_summary import profile_table, summarise_core, void_table
 
-        structure = measure_structure(core.phases, core.spacing_mm, connectivity)
+        try:
+            structure = measure_structure(core.phases, core.spacing_mm, connectivity)
+        except LithosegError as error:
+            raise LithosegError(f"{core.source}: {error}") from None
         summary, profile = summarise_core(core, structure, provenance), profile_table(core, structure)
         write_json(self.wanted["_summary.json"], summary)
         write_table(self.wanted["_voids.csv"], void_table(structure), ".6g")

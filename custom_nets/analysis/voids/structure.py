@@ -17,8 +17,10 @@ from custom_nets.analysis.voids.sheets import probe_sheets
 from custom_nets.analysis.voids.table import FRACTURE, Axes, Voids, describe_voids
 from custom_nets.analysis.voids.tallies import tally
 from custom_nets.analysis.voids.thickness import Radii, local_radii, tally_radii, wall_distances
-from custom_nets.conventions import DEFAULT_CONNECTIVITY, OUTSIDE, ROCK, VOID
+from custom_nets.conventions import DEFAULT_CONNECTIVITY, OUTSIDE, ROCK, VOID, LithosegError
 from custom_nets.void_sizes import label_voids
+
+MAX_VOIDS = 5_000_000
 
 
 @dataclass(frozen=True)
@@ -130,6 +132,10 @@ def profiles(volume: NDArray[Any], counts: Callable[[NDArray[Any]], NDArray[np.b
 
 def _labels(grid: Grid, connectivity: int) -> tuple[Labels, int]:
     volume, count = label_voids(grid.volume(grid.phases == VOID).T, connectivity)
+    if count > MAX_VOIDS:
+        raise LithosegError(
+            f"its mask has {count:,} voids, past the limit of {MAX_VOIDS:,}; remove the specks, or crop it."
+        )
     labels = grid.gather(volume, np.uint32)
     return np.subtract(labels, 1, out=labels), count
 
