@@ -20,7 +20,7 @@ Item = dict[str, Any]
 
 _GAP_SLICES = 8
 _MANY_SLICES = 12
-_CELL, _GAP, _ONE_IN = 32, 2, 6
+_CELL, _GAP, _ONE_IN = 32, 2, 10
 
 
 def hold_out(core: Item, label: NDArray[np.int8]) -> tuple[Item, Item]:
@@ -42,7 +42,7 @@ def _last_slices(core: Item, with_voids: NDArray[np.intp]) -> tuple[Item, Item]:
 
 
 def _blocks(core: Item, label: NDArray[np.int8]) -> tuple[Item, Item]:
-    """Every sixth labelled block validates, in order of their voids, so that both parts get few and many alike."""
+    """Every tenth labelled block validates, in order of their voids, so that both parts get few and many alike."""
     known = label != UNLABELLED
     extents = [np.ptp(np.flatnonzero(known.any(axis=others))) for others in ((1, 2), (0, 2), (0, 1))]
     side = int(np.clip(np.median(extents) / 6, 4 * _GAP, _CELL))
