@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Collection
 from pathlib import Path
 
@@ -63,6 +64,13 @@ def as_choice(name: str, value: object, choices: Collection[str]) -> str:
     if str(value).lower() not in choices:
         raise LithosegError(f"--{name} is {value!r}; give one of {', '.join(choices)}.")
     return str(value).lower()
+
+
+def as_device(value: object) -> str:
+    """A device's name, whether or not this machine has one."""
+    if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", name := str(value).lower()):
+        raise LithosegError(f"--device is {value!r}; give auto, cpu, cuda or cuda:N.")
+    return name
 
 
 def as_axis(value: object) -> int:

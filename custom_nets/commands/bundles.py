@@ -9,10 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from custom_nets.conventions import LithosegError
-from custom_nets.options import (
-    as_flag,
-    as_path,
-)
+from custom_nets.options import as_device, as_flag, as_path
 
 _PACKAGE = Path(__file__).parent.parent
 # The wheel carries the bundles inside the package, and a checkout beside it.
@@ -27,6 +24,7 @@ def as_text(value: object) -> UserString | None:
 
 
 def run_config(config: Path, workflow_type: str, device: str, options: dict[str, Any]) -> None:
+    device = as_device(device)
     from monai.bundle import ConfigWorkflow
 
     from custom_nets.inferers.hardware import pick_device
