@@ -9,7 +9,7 @@ ROCK, VOID, OUTSIDE = 0, 1, 2
 UNSURE_WITHIN = (0.25, 0.75)
 """The probabilities of void between which a network counts as unsure."""
 
-MASK_FORMATS = {"nifti": ".nii.gz", "tiff": ".tif"}
+MASK_FORMATS = {"nifti": ".nii.gz", "tiff": ".tif", "zarr": ".ome.zarr"}
 """The suffix of a core's mask, by the ``format`` option."""
 
 CONNECTIVITIES = (26, 6)

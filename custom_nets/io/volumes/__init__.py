@@ -5,7 +5,7 @@ from custom_nets.io.volumes.geometry import new_header
 from custom_nets.io.volumes.names import volume_name
 from custom_nets.io.volumes.raw import RawLayout, raw_layout
 from custom_nets.io.volumes.volume import MAX_VOXELS, Volume, check_same_grid, with_voxel_size
-from custom_nets.io.volumes.writing import is_our_own, write_volume
+from custom_nets.io.volumes.writing import is_our_own, read_stamp, write_volume
 
 __all__ = [
     "MAX_VOXELS",
@@ -15,6 +15,7 @@ __all__ = [
     "is_our_own",
     "new_header",
     "raw_layout",
+    "read_stamp",
     "read_volume",
     "volume_name",
     "with_voxel_size",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Iterable
 from contextlib import nullcontext
 from pathlib import Path
@@ -21,6 +22,7 @@ from custom_nets.io.volumes.tiff import is_tiff, open_tiff
 from custom_nets.io.volumes.volume import reading
 
 _WRITER = "written by lithoseg"
+_MARK = re.compile(_WRITER + "(?: ([0-9a-fA-F]{1,32}))?")
 _TIFF_BYTES = 2**32
 _PAGE_HEADER_BYTES = 512
 
@@ -32,6 +34,7 @@ def write_volume(
     dtype: DTypeLike = np.uint8,
     *,
     spacing_mm: Spacing | None = None,
+    stamp: str = "",
 ) -> None:
     """Writes consecutive (x, y, some z) `slabs` as they come, on the grid of `like`.
 
@@ -39,22 +42,26 @@ def write_volume(
 
     Args:
         spacing_mm: a TIFF's voxel size, in place of that of `like`.
+        stamp: up to 32 hexadecimal digits, kept in the file for `read_stamp`.
     """
+    if not _MARK.fullmatch(mark := f"{_WRITER} {stamp}".strip()):
+        raise ValueError(f"A stamp is up to 32 hexadecimal digits, not {stamp!r}.")
+    spacing_mm = spacing_mm or header_spacing_mm(like)
     with atomic_write(path) as file:
         if is_tiff(path):
-            _write_imagej(file, slabs, like.get_data_shape(), np.dtype(dtype), spacing_mm or header_spacing_mm(like))
+            _write_imagej(file, slabs, like.get_data_shape(), np.dtype(dtype), spacing_mm, mark)
         else:
             with igzip.IGzipFile("", "wb", 1, file, mtime=0) if is_gzipped(path) else nullcontext(file) as stream:
-                _write_nifti(stream, slabs, like, dtype)
+                _write_nifti(stream, slabs, like, dtype, mark)
 
 
-def _write_nifti(file: Any, slabs: Iterable[NDArray[Any]], like: nib.Nifti1Header, dtype: DTypeLike) -> None:
+def _write_nifti(file: Any, slabs: Iterable[NDArray[Any]], like: nib.Nifti1Header, dtype: DTypeLike, mark: str) -> None:
     header = like.copy()
     header.extensions.clear()
     header.set_data_dtype(dtype)
     header.set_slope_inter(1, 0)
     header.set_intent("none")
-    header["descrip"] = _WRITER
+    header["descrip"] = mark
     header.set_data_offset(header.single_vox_offset)
     header["cal_min"] = header["cal_max"] = 0
     header.write_to(file)
@@ -68,6 +75,7 @@ def _write_imagej(
     shape: tuple[int, ...],
     dtype: np.dtype[Any],
     spacing_mm: Spacing | None,
+    mark: str,
 ) -> None:
     import tifffile
 
@@ -81,7 +89,7 @@ def _write_imagej(
         shape=(count, rows, columns),
         dtype=dtype,
         imagej=True,
-        software=_WRITER,
+        software=mark,
         resolution=(1 / spacing_mm[0], 1 / spacing_mm[1]) if spacing_mm else None,
         metadata={"axes": "ZYX"} | ({"spacing": float(spacing_mm[2]), "unit": "mm"} if spacing_mm else {}),
         # Past 4 GB, ImageJ's own stacks describe the first page alone and the others follow it.
@@ -90,13 +98,20 @@ def _write_imagej(
     next(stream, None)
 
 
-def is_our_own(path: Path) -> bool:
-    """Whether `write_volume` wrote the file."""
+def read_stamp(path: Path) -> str | None:
+    """The stamp that `write_volume` was given, which may be empty. None if it did not write the file."""
     try:
         with reading(path):
-            if not is_tiff(path):
-                return cast(Any, nib.load(path)).header["descrip"] == _WRITER.encode()
-            with open_tiff(path) as tiff:
-                return tiff.pages.first.software == _WRITER
+            if is_tiff(path):
+                with open_tiff(path) as tiff:
+                    mark = tiff.pages.first.software
+            else:
+                mark = cast(Any, nib.load(path)).header["descrip"].item().decode()
     except LithosegError:
-        return False
+        return None
+    return found[1] or "" if (found := _MARK.fullmatch(mark)) else None
+
+
+def is_our_own(path: Path) -> bool:
+    """Whether `write_volume` wrote the file."""
+    return read_stamp(path) is not None
