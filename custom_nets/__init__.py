@@ -1,3 +1,3 @@
 """lithoseg: networks, simulators and pipelines that find voids and fractures in rock."""
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
