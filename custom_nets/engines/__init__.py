@@ -1,7 +1,8 @@
 """The engines, data lists and handlers that the bundles' configs wire together."""
 
+from custom_nets.engines.batch import Batch
 from custom_nets.engines.block_dataset import BlockDataset, make_loader
-from custom_nets.engines.core_results import SaveMaskd
+from custom_nets.engines.core_results import CheckMemoryd, SaveMaskd
 from custom_nets.engines.cross_validation import run_folds
 from custom_nets.engines.data import list_labelled, list_scans, split_cores
 from custom_nets.engines.evaluator import CoreEvaluator
@@ -20,8 +21,10 @@ from custom_nets.engines.workflow import find_bundle_root, run_engine
 
 __all__ = [
     "AsMaskd",
+    "Batch",
     "BlockDataset",
     "BlockInferer",
+    "CheckMemoryd",
     "CoreEvaluator",
     "CoreTrainer",
     "KeepModels",

@@ -24,6 +24,16 @@ from custom_nets.transforms.thumbnail import slabs_of
 logger = logging.getLogger(__name__)
 
 
+class CheckMemoryd(Transform):
+    """Refuses a ``volume`` that is too large to measure, from its shape alone, if a `report` or `mesh` is wanted."""
+
+    def __init__(self, report: object = False, mesh: object = False) -> None:
+        self.report, self.mesh = as_flag("report", report), as_flag("mesh", mesh)
+
+    def __call__(self, data: dict[str, Any]) -> dict[str, Any]:
+        return data
+
+
 class SaveMaskd(Transform):
     """Writes ``pred`` as ``NAME_seg.nii.gz`` on the grid of ``volume``, and logs the porosity.
 

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
+from typing import Any, cast
 
 import torch
 from ignite.engine import Events
@@ -13,7 +14,9 @@ from monai.engines.utils import IterationEvents
 from torch.utils.data import Dataset
 
 from custom_nets.conventions import LithosegError, user_error
-from custom_nets.inferers import LogInferer, SlabInferer
+from custom_nets.engines.batch import Batch, Saver
+from custom_nets.engines.team import Slab, Team, join_team
+from custom_nets.inferers import LogInferer, Segmentation, SlabInferer
 from custom_nets.inferers.hardware import pick_device
 
 logger = logging.getLogger(__name__)
@@ -26,6 +29,8 @@ class CoreEvaluator(SupervisedEvaluator):
         dataset: dictionaries with a ``name`` and a `SurveyedScan` or `ScaledLog` as ``image``. The engine reads them
             itself, since an error in a data loader would end the loop.
         postprocessing: gets such a dictionary with what the inferer segments as ``pred``, and consumes it.
+        batch: skips what is finished, and shares out the rest under ``torchrun``. Without one, this process
+            segments every scan, as evaluation and validation need.
     """
 
     def __init__(
@@ -38,8 +43,10 @@ class CoreEvaluator(SupervisedEvaluator):
         key_val_metric: dict[str, Any] | None = None,
         val_handlers: Sequence[Any] | None = None,
         additional_metrics: dict[str, Any] | None = None,
+        batch: Batch | None = None,
     ) -> None:
         device = pick_device(device)
+        self.batch, self.team = batch, join_team(device) if batch else Team()
         super().__init__(
             device,
             range(len(dataset)),  # type: ignore[arg-type]
@@ -53,14 +60,27 @@ class CoreEvaluator(SupervisedEvaluator):
         self.dataset = dataset
         self.postprocessing = postprocessing
         self.failures: list[str] = []
+        self._own: dict[int, str | None] = {}
+        self._by_slabs = False
 
     def run(self, global_epoch: int = 1) -> None:  # type: ignore[override]
         if not self.state.epoch_length:
             raise LithosegError("--dataset_dir is missing; add it, with the folder of the scans.")
         self.failures = []
+        self._own = self._plan(self.batch) if self.batch else dict.fromkeys(range(self.state.epoch_length))
         super().run(global_epoch)
-        if self.failures:
-            raise LithosegError(f"{len(self.failures)} of {self.state.epoch_length} scans failed; the others are done.")
+        # torchrun ends all processes once one has failed, so none may do so before all are done.
+        if failures := list(chain(*self.team.gather(self.failures))):
+            many = f"{len(failures)} of {self.state.epoch_length} scans failed; the others are done."
+            raise LithosegError(failures[-1] if len(failures) == self.state.epoch_length else many)
+
+    def _plan(self, batch: Batch) -> dict[int, str | None]:
+        """The stamps of the scans that this process works on, by index."""
+        steps = getattr(self.postprocessing, "transforms", [self.postprocessing])
+        saver = steps[-1] if steps and isinstance(steps[-1], Saver) else None
+        left = batch.plan(self.dataset.data, self.network, saver, self.team)  # type: ignore[attr-defined]
+        self._by_slabs = isinstance(self.inferer, SlabInferer) and len(left) < self.team.count
+        return left if self._by_slabs else dict(list(left.items())[self.team.rank :: self.team.count])
 
     def _fire_event(self, event_name: Any, *args: Any, **kwargs: Any) -> None:
         # A scan that failed has no output for metrics and handlers to read.
@@ -68,17 +88,37 @@ class CoreEvaluator(SupervisedEvaluator):
             super()._fire_event(event_name, *args, **kwargs)
 
     def _iteration(self, engine: Any, index: Any) -> Any:
+        if index not in self._own:
+            return []
+        if self._by_slabs and self.team.rank:
+            self.team.offer(self._share(index))
+            return []
         try:
-            data = self.dataset[index]
-            pred = engine.inferer.segment(data["image"], self.network, data["name"], data.get("label"))
-            engine.state.output = [self.postprocessing(data | {"pred": pred})]
+            engine.state.output = [self._together(index) if self._by_slabs else self._alone(index)]
         except Exception as error:
             if (mistake := user_error(error)) is None:
                 raise
             self.failures.append(str(mistake))
-            if len(self.failures) == engine.state.epoch_length:
+            if len(self.failures) < engine.state.epoch_length:
+                logger.error("%s", mistake)
+            elif self.team.count == 1:
                 raise
-            logger.error("%s", mistake)
             return []
         engine.fire_event(IterationEvents.MODEL_COMPLETED)
         return engine.state.output
+
+    def _alone(self, index: int) -> dict[str, Any]:
+        data, inferer = self.dataset[index], cast(Any, self.inferer)
+        return self._finish(index, data, inferer.segment(data["image"], self.network, data["name"], data.get("label")))
+
+    def _together(self, index: int) -> dict[str, Any]:
+        with self.team.collecting() as others:
+            data = self.dataset[index]
+            return self._finish(index, data, Segmentation(chain(self._share(index, data), others), data["image"]))
+
+    def _share(self, index: int, data: dict[str, Any] | None = None) -> Iterator[Slab]:
+        data, share = data or self.dataset[index], (self.team.rank, self.team.count)
+        yield from cast(SlabInferer, self.inferer).slabs(data["image"], self.network, data["name"], share=share)
+
+    def _finish(self, index: int, data: dict[str, Any], pred: object) -> dict[str, Any]:
+        return self.postprocessing(data | {"pred": pred, "stamp": self._own[index]})
