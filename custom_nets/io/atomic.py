@@ -6,6 +6,7 @@ import csv
 import io
 import json
 import os
+import shutil
 import tempfile
 import uuid
 from collections.abc import Iterator, Mapping
@@ -32,20 +33,44 @@ def make_folder(folder: Path) -> None:
 @contextmanager
 def atomic_write(path: Path) -> Iterator[BinaryIO]:
     """A file that takes the name `path` only once the block has ended without an error."""
-    make_folder(path.parent)
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
-    try:
+    with _partial(path) as partial:
         with partial.open("xb") as file:
             yield file
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
+
+
+@contextmanager
+def atomic_folder(path: Path) -> Iterator[Path]:
+    """Like `atomic_write`, for a folder. Whatever had the name is deleted."""
+    with _partial(path) as partial, _partial(path) as earlier:
+        partial.mkdir()
+        yield partial
+        for written in filter(Path.is_file, partial.rglob("*")):
+            with written.open("r+b") as file:
+                os.fsync(file.fileno())
+        if os.path.lexists(path):
+            path.rename(earlier)
+        partial.rename(path)
+
+
+@contextmanager
+def _partial(path: Path) -> Iterator[Path]:
+    """A hidden name beside `path`, under which nothing remains after the block."""
+    make_folder(path.parent)
+    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        yield partial
     except OSError as error:
         raise LithosegError(
             f"{path}: cannot write it ({error.strerror}); free space or choose another folder."
         ) from error
     finally:
-        partial.unlink(missing_ok=True)
+        if partial.is_dir() and not partial.is_symlink():
+            shutil.rmtree(partial, ignore_errors=True)
+        else:
+            partial.unlink(missing_ok=True)
 
 
 def write_json(path: Path, content: object) -> None:

@@ -7,7 +7,6 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +15,7 @@ from custom_nets.conventions import LithosegError
 from custom_nets.io.volumes.dicom_files import pixel_bytes
 from custom_nets.io.volumes.geometry import known, placed_header
 from custom_nets.io.volumes.itk_reader import Grid, grid_of, itk_reader
+from custom_nets.io.volumes.stream import Runs, Stream
 from custom_nets.io.volumes.volume import Volume, checked_shape, reading
 
 _TAGS = {
@@ -46,7 +46,7 @@ class _Image:
         return f"{'x'.join(map(str, self.grid.shape[:2]))} of {self.tags['bits']} bits"
 
 
-def read_dicom(path: Path, files: Sequence[Path]) -> Volume:
+def open_dicom(path: Path, files: Sequence[Path]) -> Volume:
     """The scan `path`, which is `files`."""
     images = _one_series(path, [_image(file) for file in files])
     if len(images) == 1:
@@ -58,7 +58,7 @@ def read_dicom(path: Path, files: Sequence[Path]) -> Volume:
     shape = checked_shape(path, grid.shape, grid.dtype)
     measured = bool(images[0].tags["pixel spacing"]) or not np.allclose(steps[:2], 1)
     header = placed_header(shape, grid.lps, 1 if measured else None)
-    return Volume(path, _voxels(images, shape), header, known(steps) if measured else None)
+    return Volume(path, _voxels(path, images, shape), header, known(steps) if measured else None)
 
 
 def _image(path: Path) -> _Image:
@@ -135,23 +135,22 @@ def _check_alike(image: _Image, first: _Image) -> None:
     raise LithosegError(f"{image.path}: {cause}; keep only the slices of one scan in the folder.")
 
 
-def _voxels(images: list[_Image], shape: tuple[int, ...]) -> NDArray[Any]:
+def _voxels(path: Path, images: list[_Image], shape: tuple[int, ...]) -> Stream:
     """ITK widens rescaled values to 32 or 64 bits. They are kept in 16 for as long as they fit."""
     import SimpleITK
 
-    dtype = np.result_type(*{image.grid.dtype for image in images})
-    if dtype.kind == "f":
-        dtype = np.dtype(np.float32)
-    elif dtype.itemsize > 2:
-        dtype = np.dtype(np.int16)
-    data = np.empty(shape[::-1], dtype)
-    for z, image in enumerate(images):
-        with reading(image.path), itk_reader(image.path, "GDCMImageIO") as reader:
-            values = SimpleITK.GetArrayViewFromImage(decoded := reader.Execute())
-        if data.dtype == np.int16 and not -(2**15) <= values.min() <= values.max() < 2**15:
-            narrow, data = data, np.empty(data.shape, np.result_type(*{image.grid.dtype for image in images}))
-            data[:z] = narrow[:z]
-            del narrow
-        data[z : z + len(values)] = values
-        del values, decoded
-    return data.T
+    wide = np.result_type(*{image.grid.dtype for image in images})
+    dtype = np.dtype(np.float32 if wide.kind == "f" else np.int16 if wide.itemsize > 2 else wide)
+
+    def runs(start: int) -> Runs:
+        # A file of several frames is the only one, and is decoded whole.
+        for image in images[start:] if len(images) > 1 else images:
+            with reading(image.path), itk_reader(image.path, "GDCMImageIO") as reader:
+                decoded = reader.Execute()
+            values = SimpleITK.GetArrayViewFromImage(decoded)
+            fits = dtype != np.int16 or -(2**15) <= values.min() <= values.max() < 2**15
+            run = values[0 if len(images) > 1 else start :].astype(dtype if fits else wide)
+            del values, decoded
+            yield run
+
+    return Stream(path, shape, dtype, runs)

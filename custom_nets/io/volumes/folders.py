@@ -16,6 +16,7 @@ from custom_nets.io.volumes.slices import is_photograph, is_picture
 from custom_nets.io.volumes.tiff import is_stack
 from custom_nets.io.volumes.volume import reading
 from custom_nets.io.volumes.writing import is_our_own
+from custom_nets.io.volumes.zarr_reading import has_zarr_suffix, is_zarr
 
 MASK_SUFFIX = "_seg"
 _PREVIEW = "_preview.png"
@@ -26,7 +27,7 @@ class Contents:
     """The files of a folder that are, or are part of, a scan.
 
     Attributes:
-        volumes: files that are each a scan in three dimensions.
+        volumes: files and Zarr folders that are each a scan in three dimensions.
         runs: numbered slices. More than one run is ambiguous.
         pictures: every picture of one page, in a run or not.
     """
@@ -52,7 +53,9 @@ def entries(folder: Path) -> list[Path]:
 
 def contents(folder: Path) -> Contents:
     listed = entries(folder)
-    names = {path: name for path in listed if not path.is_dir() and (name := file_name(path))}
+    names = {
+        path: name for path in listed if (has_zarr_suffix(path) or not path.is_dir()) and (name := file_name(path))
+    }
     inputs = {volume_name(folder), *names.values(), *(path.name for path in listed)}
     files = without_data_files([path for path, name in names.items() if not _is_result(path, name, inputs)])
     dicom = [path for path in files if not has_suffix(path)]
@@ -70,8 +73,10 @@ def contents(folder: Path) -> Contents:
 
 def scans_in(folder: Path) -> list[Path]:
     """The scans that a folder stands for: itself if it is one, its files, and its subfolders of slices."""
+    if is_zarr(folder):
+        return [folder]
     own = contents(folder)
-    inner = [path for path in entries(folder) if path.is_dir() and _is_series(path)]
+    inner = [path for path in entries(folder) if path.is_dir() and not is_zarr(path) and _is_series(path)]
     inner = [path for path in inner if not is_by_product(path.name)]
     if own.is_series:
         volumes = [path for path in own.volumes if not path.name.lower().endswith(raw.SUFFIXES)]

@@ -3,51 +3,63 @@
 from __future__ import annotations
 
 import logging
+from dataclasses import replace
 from pathlib import Path
+
+import numpy as np
 
 from custom_nets.conventions import LithosegError
 from custom_nets.io.volumes import metaimage, nifti, nrrd, slices
-from custom_nets.io.volumes.dicom import read_dicom
+from custom_nets.io.volumes.dicom import open_dicom
 from custom_nets.io.volumes.dicom_files import is_dicom
 from custom_nets.io.volumes.folders import contents
 from custom_nets.io.volumes.names import FORMATS, has_suffix
-from custom_nets.io.volumes.raw import RawLayout, read_raw
+from custom_nets.io.volumes.raw import RawLayout, open_raw
 from custom_nets.io.volumes.volume import Volume, reading
+from custom_nets.io.volumes.zarr_reading import is_zarr, open_zarr
 
 logger = logging.getLogger(__name__)
 
 
 def read_volume(path: Path, true_values: bool = False, raw: RawLayout | None = None) -> Volume:
-    """Reads and checks a whole scan: a file, or a folder of slices.
+    """`open_volume`, with all its voxels read into an array."""
+    volume = open_volume(path, true_values, raw)
+    return replace(volume, data=np.asarray(volume.data))
+
+
+def open_volume(path: Path, true_values: bool = False, raw: RawLayout | None = None) -> Volume:
+    """Checks the header of a scan, which is a file or a folder. Its voxels are a `Stream`, and fail as they are read.
 
     Args:
         true_values: apply a NIfTI header's slope and intercept. Scans do without, since they are rescaled anyway.
         raw: the layout of a file in none of the other formats.
     """
     with reading(path):
+        if is_zarr(path):
+            return open_zarr(path)
         if path.is_dir():
-            return _read_folder(path)
+            return _open_folder(path)
         if not path.is_file():
             raise LithosegError(f"{path}: no such file; check the path.")
         if nifti.is_nifti(path):
-            return nifti.read_nifti(path, true_values)
+            return nifti.open_nifti(path, true_values)
         if path.suffix.lower() in nrrd.SUFFIXES:
-            return nrrd.read_nrrd(path)
+            return nrrd.open_nrrd(path)
         if path.suffix.lower() in metaimage.SUFFIXES:
-            return metaimage.read_metaimage(path)
+            return metaimage.open_metaimage(path)
         if slices.is_picture(path):
-            return slices.read_picture(path)
+            return slices.open_picture(path)
         if not has_suffix(path) and is_dicom(path):
-            return read_dicom(path, [path])
+            return open_dicom(path, [path])
         if raw or has_suffix(path):
-            return read_raw(path, raw)
+            return open_raw(path, raw)
     raise LithosegError(
         f"{path}: not a {FORMATS}; convert it, add --shape and --dtype if it is raw, "
         "or for a borehole image use lithoseg log."
     )
 
 
-def _read_folder(folder: Path) -> Volume:
+def _open_folder(folder: Path) -> Volume:
     found = contents(folder)
     if len(found.runs) > 1:
         names = ", ".join(f"{len(run.files)} from {run.files[0].name}" for run in found.runs[:3])
@@ -58,9 +70,9 @@ def _read_folder(folder: Path) -> Volume:
             logger.info(
                 "%s: reading %s to %s, and not %d other pictures.", folder, files[0].name, files[-1].name, others
             )
-        return slices.read_slices(folder, found.runs[0])
+        return slices.open_slices(folder, found.runs[0])
     if found.dicom:
-        return read_dicom(folder, found.dicom)
+        return open_dicom(folder, found.dicom)
     if found.volumes or found.pictures:
         raise LithosegError(f"{folder}: its files are not the numbered slices of one scan; name one of them.")
     raise LithosegError(f"{folder}: it is a folder, and holds no {FORMATS} to use; check the path.")

@@ -62,6 +62,11 @@ def is_placed(header: nib.Nifti1Header) -> bool:
     return header["aux_file"].item() != _UNPLACED
 
 
+def lps_affine(header: nib.Nifti1Header) -> NDArray[np.float64]:
+    """The affine in ITK's axes: left, posterior, superior."""
+    return np.asarray(_LPS_TO_RAS @ header.get_best_affine())
+
+
 def new_header(shape: Sequence[int], spacing_mm: Spacing) -> nib.Nifti1Header:
     """The header of a volume whose axes are the scanner's."""
     return _header(shape, np.diag([*spacing_mm, 1]), in_mm=True)

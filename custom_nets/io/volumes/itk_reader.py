@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from threading import RLock
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from numpy.typing import NDArray
 from custom_nets.conventions import LithosegError
 
 _STANDARD_ERROR = 2
+_SHUTTING = RLock()
 
 
 @dataclass(frozen=True)
@@ -47,18 +49,19 @@ def itk_reader(path: Path, image_io: str) -> Iterator[Any]:
     reader = SimpleITK.ImageFileReader()
     reader.SetImageIO(image_io)
     reader.SetFileName(str(path))
-    terminal = os.dup(_STANDARD_ERROR)
-    try:
-        with Path(os.devnull).open("wb") as nowhere:
-            os.dup2(nowhere.fileno(), _STANDARD_ERROR)
-        reader.ReadImageInformation()
-        yield reader
-    except RuntimeError as error:
-        last_line = str(error).strip().splitlines()[-1]
-        raise ValueError(last_line.split("): ", 1)[-1].replace(str(path), "the file")) from error
-    finally:
-        os.dup2(terminal, _STANDARD_ERROR)
-        os.close(terminal)
+    with _SHUTTING:
+        terminal = os.dup(_STANDARD_ERROR)
+        try:
+            with Path(os.devnull).open("wb") as nowhere:
+                os.dup2(nowhere.fileno(), _STANDARD_ERROR)
+            reader.ReadImageInformation()
+            yield reader
+        except RuntimeError as error:
+            last_line = str(error).strip().splitlines()[-1]
+            raise ValueError(last_line.split("): ", 1)[-1].replace(str(path), "the file")) from error
+        finally:
+            os.dup2(terminal, _STANDARD_ERROR)
+            os.close(terminal)
 
 
 def grid_of(reader: Any) -> Grid:

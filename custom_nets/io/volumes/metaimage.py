@@ -7,7 +7,7 @@ from pathlib import Path
 
 from custom_nets.conventions import LithosegError
 from custom_nets.io.volumes.itk_reader import grid_of_text
-from custom_nets.io.volumes.text_headers import TextHeader, key, lines, listed_files, read_described
+from custom_nets.io.volumes.text_headers import TextHeader, key, lines, listed_files, open_described
 from custom_nets.io.volumes.volume import Volume, checked_shape
 from custom_nets.io.volumes.voxels import Stored
 
@@ -32,7 +32,7 @@ def read_header(path: Path) -> TextHeader:
     raise ValueError("its header has no ElementDataFile")
 
 
-def read_metaimage(path: Path) -> Volume:
+def open_metaimage(path: Path) -> Volume:
     header = read_header(path)
     _check_numbers(header)
     text = f"ObjectType = Image\n{header.text(_GRID_FIELDS, ' = ')}ElementDataFile = LOCAL\n"
@@ -44,7 +44,7 @@ def read_metaimage(path: Path) -> Volume:
     start = size if size > 0 else header.end if header.data_file is None else 0
     parts = [Stored(file, start, encoding, min(size, 0)) for file in header.data_files()]
     big_endian = _is_true(header, "BinaryDataByteOrderMSB", header.get("ElementByteOrderMSB"))
-    return read_described(header, grid, parts, big_endian, [header.get("DistanceUnits")])
+    return open_described(header, grid, parts, big_endian, [header.get("DistanceUnits")])
 
 
 def _is_true(header: TextHeader, name: str, default: str = "") -> bool:

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from custom_nets.io.volumes import dicom_files, metaimage, nifti, nrrd, raw, slices
+from custom_nets.io.volumes import dicom_files, metaimage, nifti, nrrd, raw, slices, zarr_reading
+from custom_nets.io.volumes.zarr_reading import has_zarr_suffix
 
-FORMATS = ".nii, .nii.gz, NRRD, MetaImage, TIFF, PNG, BMP, JPEG, DICOM or raw file"
-_SUFFIXES = (*nifti.SUFFIXES, *nrrd.SUFFIXES, *metaimage.SUFFIXES, *slices.SUFFIXES, *raw.SUFFIXES)
+FORMATS = ".nii, .nii.gz, NRRD, MetaImage, TIFF, PNG, BMP, JPEG, OME-Zarr, DICOM or raw file"
+_SUFFIXES = tuple(
+    suffix for module in (nifti, nrrd, metaimage, slices, raw, zarr_reading) for suffix in module.SUFFIXES
+)
 
 
 def has_suffix(path: Path) -> bool:
@@ -24,7 +27,7 @@ def file_name(path: Path) -> str | None:
 
 
 def volume_name(path: Path) -> str | None:
-    """A folder's name, or a file's without its suffix. None for a file in no format of a scan."""
-    if path.is_dir():
+    """A folder's or file's name without the suffix of its format. None for a file in no format of a scan."""
+    if path.is_dir() and not has_zarr_suffix(path):
         return path.resolve().name if path.name in ("", "..") else path.name
     return file_name(path)

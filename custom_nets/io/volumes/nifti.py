@@ -10,7 +10,7 @@ import numpy as np
 
 from custom_nets.io.volumes.geometry import header_spacing_mm
 from custom_nets.io.volumes.volume import Volume, checked_shape
-from custom_nets.io.volumes.voxels import Stored, read_voxels
+from custom_nets.io.volumes.voxels import Stored, stored_voxels
 
 SUFFIXES = (".nii.gz", ".nii")
 
@@ -23,11 +23,11 @@ def is_gzipped(path: Path) -> bool:
     return path.suffix.lower() == ".gz"
 
 
-def read_nifti(path: Path, true_values: bool) -> Volume:
+def open_nifti(path: Path, true_values: bool) -> Volume:
     image: Any = nib.load(path)
     stored = image.dataobj
     part = Stored(path, encoding="gzip", skip=stored.offset) if is_gzipped(path) else Stored(path, stored.offset)
-    data = read_voxels([part], checked_shape(path, stored.shape, stored.dtype), stored.dtype)
+    data = stored_voxels(path, [part], checked_shape(path, stored.shape, stored.dtype), stored.dtype)
     if stored.slope < 0 or (true_values and (stored.slope, stored.inter) != (1, 0)):
-        data = data * np.float32(stored.slope) + np.float32(stored.inter)
+        data = data.mapped(lambda run: run * np.float32(stored.slope) + np.float32(stored.inter))
     return Volume(path, data, image.header, header_spacing_mm(image.header))

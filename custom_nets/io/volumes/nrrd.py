@@ -8,7 +8,7 @@ from pathlib import Path
 
 from custom_nets.conventions import LithosegError
 from custom_nets.io.volumes.itk_reader import grid_of_text
-from custom_nets.io.volumes.text_headers import TextHeader, key, lines, listed_files, read_described
+from custom_nets.io.volumes.text_headers import TextHeader, key, lines, listed_files, open_described
 from custom_nets.io.volumes.volume import Volume
 from custom_nets.io.volumes.voxels import Stored
 
@@ -40,7 +40,7 @@ def read_header(path: Path) -> TextHeader:
         return TextHeader(path, fields, file.tell(), fields.get("datafile"), listed)
 
 
-def read_nrrd(path: Path) -> Volume:
+def open_nrrd(path: Path) -> Volume:
     header = read_header(path)
     if (encoding := _ENCODINGS.get(header.get("encoding").lower())) is None:
         raise LithosegError(f"{path}: its encoding is {header.get('encoding')!r}; save it as raw or gzip.")
@@ -61,7 +61,7 @@ def read_nrrd(path: Path) -> Volume:
     units = re.findall(r'[^"\s]+', header.get("space units") or header.get("units"))[:3]
     # ITK takes a step that is not stated for 1.
     unstated = "nan" in header.get("spacings").lower().split()[:3] and not header.get("space directions")
-    return read_described(header, grid, parts, endian == "big", ["unknown"] if unstated else units)
+    return open_described(header, grid, parts, endian == "big", ["unknown"] if unstated else units)
 
 
 def _after_lines(header: TextHeader, path: Path) -> int:

@@ -14,8 +14,9 @@ from numpy.typing import NDArray
 
 from custom_nets.conventions import LithosegError
 from custom_nets.io.volumes.geometry import unplaced_header
+from custom_nets.io.volumes.stream import Stream
 from custom_nets.io.volumes.volume import Volume, checked_shape
-from custom_nets.io.volumes.voxels import Stored, read_voxels
+from custom_nets.io.volumes.voxels import Stored, stored_voxels
 from custom_nets.options import as_count
 
 _CHECKED_VOXELS = 2**20
@@ -56,7 +57,7 @@ def raw_layout(shape: object, dtype: object) -> RawLayout | None:
     )
 
 
-def read_raw(path: Path, layout: RawLayout | None) -> Volume:
+def open_raw(path: Path, layout: RawLayout | None) -> Volume:
     if layout is None:
         raise LithosegError(
             f"{path}: a raw file does not state its layout; name its .mhd or .nhdr, or add --shape X,Y,Z and --dtype."
@@ -67,15 +68,15 @@ def read_raw(path: Path, layout: RawLayout | None) -> Volume:
             f"{path}: it has {size:,} bytes, but {layout.shape} voxels of {layout.dtype.name} take {needed:,}; "
             "check --shape and --dtype, and that the file is whole."
         )
-    data = read_voxels([Stored(path)], shape, layout.dtype)
+    data = stored_voxels(path, [Stored(path)], shape, layout.dtype)
     _check_layout(path, data)
     return Volume(path, data, unplaced_header(layout.shape))
 
 
-def _check_layout(path: Path, data: NDArray[Any]) -> None:
+def _check_layout(path: Path, data: Stream) -> None:
     """Fails if neighbours are clearly more alike with the shape reversed, or in the other byte order."""
-    first = max(0, (data.size - _CHECKED_VOXELS) // 2)
-    run = data.ravel("F")[first : first + _CHECKED_VOXELS]
+    z, first = divmod(max(0, (math.prod(data.shape) - _CHECKED_VOXELS) // 2), area := data.shape[0] * data.shape[1])
+    run = data[:, :, z : z + (first + _CHECKED_VOXELS) // area + 1].ravel("F")[first : first + _CHECKED_VOXELS]
     if len(run) < _CHECKED_VOXELS // 32:
         return
 

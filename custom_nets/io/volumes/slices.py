@@ -15,6 +15,7 @@ from custom_nets.io.volumes.geometry import Spacing, known, unplaced_header
 from custom_nets.io.volumes.itk_reader import itk_reader
 from custom_nets.io.volumes.numbering import APART, Run
 from custom_nets.io.volumes.pictures import ColourError, decode_picture, grey
+from custom_nets.io.volumes.stream import Runs, Stream
 from custom_nets.io.volumes.tiff_metadata import Description
 from custom_nets.io.volumes.volume import Volume, checked_shape, reading
 
@@ -27,26 +28,29 @@ def is_picture(path: Path) -> bool:
     return path.name.lower().endswith(SUFFIXES)
 
 
-def read_picture(path: Path) -> Volume:
+def open_picture(path: Path) -> Volume:
     """A single slice or a TIFF stack."""
-    data, description = tiff.read_tiff(path) if tiff.is_tiff(path) else _slice(path, 1)
-    return _volume(path, path, data, description)
+    if tiff.is_tiff(path):
+        return _volume(path, path, *tiff.tiff_voxels(path))
+    return open_slices(path, Run((0,), (path,)))
 
 
-def read_slices(folder: Path, run: Run) -> Volume:
-    run.check(folder)
-    first, description = _slice(run.files[0], len(run.files))
-    data = np.empty((*first.shape[:2], len(run.files)), first.dtype, order="F")
-    for z, file in enumerate(run.files):
-        layer = _slice(file, len(run.files))[0] if z else first
-        if layer.shape[2] > 1:
-            raise LithosegError(f"{file}: it is a stack among single slices; move it out of the folder.")
-        if (own := _form(layer)) != _form(first):
-            raise LithosegError(
-                f"{file}: it is {own}, but {run.files[0].name} is {_form(first)}; export all slices alike, {APART}."
-            )
-        data[:, :, z] = layer[:, :, 0]
-    return _volume(folder, run.files[0], data, description)
+def open_slices(path: Path, run: Run) -> Volume:
+    run.check(path)
+    first, description = _slice(run.files[0], count := len(run.files))
+
+    def runs(start: int) -> Runs:
+        for z, file in enumerate(run.files[start:], start):
+            layer = _slice(file, count)[0] if z else first
+            if layer.shape[2] > 1:
+                raise LithosegError(f"{file}: it is a stack among single slices; move it out of the folder.")
+            if (own := _form(layer)) != _form(first):
+                raise LithosegError(
+                    f"{file}: it is {own}, but {run.files[0].name} is {_form(first)}; export all slices alike, {APART}."
+                )
+            yield layer.T
+
+    return _volume(path, run.files[0], Stream(path, (*first.shape[:2], count), first.dtype, runs), description)
 
 
 def is_photograph(path: Path) -> bool:
@@ -63,7 +67,7 @@ def _form(layer: NDArray[Any]) -> str:
 
 
 def _slice(path: Path, count: int) -> tuple[NDArray[Any], Description]:
-    """One of `count` slices, as (x, y, 1)."""
+    """One of `count` slices, as (x, y, 1). A stack gives two of its own."""
 
     def check(rows: int, columns: int) -> None:
         checked_shape(path, (columns, rows, count))
@@ -72,12 +76,13 @@ def _slice(path: Path, count: int) -> tuple[NDArray[Any], Description]:
 
     with reading(path):
         if tiff.is_tiff(path):
-            return tiff.read_tiff(path, one_of=count)
+            voxels, description = tiff.tiff_voxels(path, one_of=count)
+            return voxels[:, :, :2], description
         with path.open("rb") as file:
             return np.ascontiguousarray(grey(path, decode_picture(path, file, check)[0]))[None].T, Description()
 
 
-def _volume(path: Path, first: Path, data: NDArray[Any], description: Description) -> Volume:
+def _volume(path: Path, first: Path, data: Stream, description: Description) -> Volume:
     spacing_mm = description.spacing_mm(data.shape[2])
     shape = data.shape if data.shape[2] > 1 else data.shape[:2]
     return Volume(path, data, unplaced_header(shape, spacing_mm or _shown_steps(first), bool(spacing_mm)), spacing_mm)

@@ -17,7 +17,7 @@ from custom_nets.conventions import LithosegError
 from custom_nets.io.volumes.geometry import known, placed_header, unit_in_mm
 from custom_nets.io.volumes.itk_reader import Grid
 from custom_nets.io.volumes.volume import Volume, checked_shape
-from custom_nets.io.volumes.voxels import Stored, read_voxels
+from custom_nets.io.volumes.voxels import Stored, stored_voxels
 
 _MOST_HEADER_BYTES = 2**24
 _NUMBERED = re.compile(r"(.*%\d{0,2}d.*?)\s+(-?\d+)\s+(-?\d+)(?:\s+(-?[1-9]\d*))?(?:\s+\d)?")
@@ -84,7 +84,7 @@ def listed_files(data_file: str, rest: Iterator[str]) -> list[str]:
     return list(filter(None, rest)) if re.fullmatch(r"LIST(\s+\d+D?)?", data_file) else []
 
 
-def read_described(
+def open_described(
     header: TextHeader, grid: Grid, parts: Sequence[Stored], big_endian: bool, units: Iterable[str]
 ) -> Volume:
     """The volume of `grid`. With no unit named it is in mm, unless its steps are the default of exactly 1.
@@ -109,4 +109,5 @@ def read_described(
         lengths = {1.0}
     unit = lengths.pop() if len(lengths) == 1 else None
     spacing_mm = known(grid.steps * unit) if unit else None
-    return Volume(path, read_voxels(parts, shape, dtype), placed_header(grid.shape[:3], grid.lps, unit), spacing_mm)
+    data = stored_voxels(path, parts, shape, dtype)
+    return Volume(path, data, placed_header(grid.shape[:3], grid.lps, unit), spacing_mm)

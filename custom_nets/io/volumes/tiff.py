@@ -7,17 +7,18 @@ import math
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from custom_nets.conventions import LithosegError
 from custom_nets.io.volumes.pictures import check_page, decode_page, grey
+from custom_nets.io.volumes.stream import Runs, Stream
 from custom_nets.io.volumes.tiff_metadata import Description, describe
 from custom_nets.io.volumes.volume import checked_shape, reading
-from custom_nets.io.volumes.voxels import Stored, read_voxels
+from custom_nets.io.volumes.voxels import Stored, stored_voxels
 
 SUFFIXES = (".ome.tiff", ".ome.tif", ".tiff", ".tif")
 
@@ -52,17 +53,17 @@ def is_stack(path: Path) -> bool:
     return False
 
 
-def read_tiff(path: Path, one_of: int | None = None) -> tuple[NDArray[Any], Description]:
+def tiff_voxels(path: Path, one_of: int | None = None) -> tuple[Stream, Description]:
     """The (x, y, z) voxels of a file, and what it says of them.
 
     Args:
         one_of: the number of slices in a folder, if the file is one. Its description may be of them all.
     """
     with open_tiff(path) as tiff:
-        pages = [page for page in tiff.pages if not page.is_reduced]
+        pages = [index for index, page in enumerate(tiff.pages) if not page.is_reduced]
         if not pages:
             raise EOFError("no page was found")
-        first, description = pages[0], describe(tiff.pages.first)
+        first, description = tiff.pages[pages[0]], describe(tiff.pages.first)
         count = max(len(pages), 1 if one_of else math.prod(description.sides))
         sides = [side for side in (*description.sides, first.imagedepth) if side > 1]
         if (len(sides) > 1 and not one_of) or first.imagedepth > 1:
@@ -71,34 +72,35 @@ def read_tiff(path: Path, one_of: int | None = None) -> tuple[NDArray[Any], Desc
         checked_shape(path, (*shape[:2], one_of or 1))
         _check_pages(path, tiff, pages)
         if count == len(pages):
-            return _read_pages(path, pages, shape), description
+            return Stream(path, shape, _dtype(first), partial(_page_runs, path, pages)), description
         if len(pages) > 1 or first.is_ome or not first.is_final or first.samplesperpixel > 1:
             raise LithosegError(
                 f"{path}: it holds {len(pages)} of its {count} slices; copy it again, or name the folder of the slices."
             )
         stored = Stored(path, first.dataoffsets[0])
-        return read_voxels([stored], shape, first.dtype.newbyteorder(tiff.byteorder)), description
+        return stored_voxels(path, [stored], shape, first.dtype.newbyteorder(tiff.byteorder)), description
 
 
 def _dtype(page: Any) -> np.dtype[Any]:
     return np.dtype(np.uint8 if page.dtype == bool else page.dtype)
 
 
-def _check_pages(path: Path, tiff: Any, pages: list[Any]) -> None:
+def _check_pages(path: Path, tiff: Any, pages: list[int]) -> None:
     # tifffile takes a chain of pages that breaks off for one that ends.
     tiff.filehandle.seek(tiff.pages.next_page_offset)
     if struct.unpack(tiff.tiff.offsetformat, tiff.filehandle.read(tiff.tiff.offsetsize))[0]:
         raise EOFError(f"the pages after page {len(pages)} are missing")
-    for page in pages:
+    first = tiff.pages[pages[0]]
+    for page in (tiff.pages[index] for index in pages):
         check_page(page)
-        own, wanted = (f"{one.imagewidth}x{one.imagelength} {one.dtype}" for one in (page, pages[0]))
+        own, wanted = (f"{one.imagewidth}x{one.imagelength} {one.dtype}" for one in (page, first))
         if own != wanted:
             raise LithosegError(f"{path}: page {page.index + 1} is {own}, but the first is {wanted}; export one stack.")
 
 
-def _read_pages(path: Path, pages: list[Any], shape: tuple[int, ...]) -> NDArray[Any]:
-    data = np.empty(shape, _dtype(pages[0]), order="F")
-    for layer, page in zip(data.T, pages, strict=True):
-        # A palette is ImageJ's look-up table: it colours the display, and the indices are the values.
-        layer[:] = page.asarray(maxworkers=1) if page.photometric == 3 else grey(path, decode_page(path, page))
-    return data
+def _page_runs(path: Path, pages: list[int], start: int) -> Runs:
+    with open_tiff(path) as tiff:
+        for page in (tiff.pages[index] for index in pages[start:]):
+            # A palette is ImageJ's look-up table: it colours the display, and the indices are the values.
+            layer = page.asarray(maxworkers=1) if page.photometric == 3 else grey(path, decode_page(path, page))
+            yield np.ascontiguousarray(layer, _dtype(page)).reshape(1, page.imagelength, page.imagewidth)

@@ -11,7 +11,6 @@ from typing import Any
 
 import nibabel as nib
 import numpy as np
-from numpy.typing import NDArray
 
 from custom_nets.conventions import LithosegError
 from custom_nets.io.volumes.geometry import Spacing, declared_unit_mm, is_placed, unit_mm, unplaced_header
@@ -21,16 +20,17 @@ MAX_VOXELS = 2**35
 
 @dataclass(frozen=True)
 class Volume:
-    """A scan or a mask in memory.
+    """A scan or a mask.
 
     Attributes:
-        data: (x, y, z) in Fortran order, and in the file's own dtype wherever that keeps the values' order.
+        data: (x, y, z) in Fortran order, and in the file's own dtype wherever that keeps the values' order. It is
+            an array from `read_volume`, and a `Stream` from `open_volume`.
         header: the geometry, whatever the format. A mask written with it overlays the scan.
         spacing_mm: the voxel size along x, y and z, or None if it is unknown.
     """
 
     path: Path
-    data: NDArray[Any]
+    data: Any
     header: nib.Nifti1Header
     spacing_mm: Spacing | None = None
 

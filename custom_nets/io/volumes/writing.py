@@ -1,4 +1,4 @@
-"""Writes volumes slab by slab, as NIfTI or as an ImageJ stack."""
+"""Writes volumes slab by slab, as NIfTI, an ImageJ stack or OME-Zarr."""
 
 from __future__ import annotations
 
@@ -16,10 +16,13 @@ from numpy.typing import DTypeLike, NDArray
 
 from custom_nets.conventions import LithosegError
 from custom_nets.io.atomic import atomic_write
+from custom_nets.io.replacing import check_replaceable
 from custom_nets.io.volumes.geometry import Spacing, header_spacing_mm
 from custom_nets.io.volumes.nifti import is_gzipped
 from custom_nets.io.volumes.tiff import is_tiff, open_tiff
 from custom_nets.io.volumes.volume import reading
+from custom_nets.io.volumes.zarr_reading import OWN_KEY, attributes, has_zarr_suffix
+from custom_nets.io.volumes.zarr_writing import write_zarr
 
 _WRITER = "written by lithoseg"
 _MARK = re.compile(_WRITER + "(?: ([0-9a-fA-F]{1,32}))?")
@@ -38,7 +41,8 @@ def write_volume(
 ) -> None:
     """Writes consecutive (x, y, some z) `slabs` as they come, on the grid of `like`.
 
-    NIfTI gets the affine and units of `like`. A ``.tif`` is an ImageJ stack, in which uint8 is a mask of 0 and 255.
+    NIfTI gets the affine and units of `like`. So does a ``.zarr``, a folder that replaces only one that we wrote.
+    A ``.tif`` is an ImageJ stack, in which uint8 is a mask of 0 and 255.
 
     Args:
         spacing_mm: a TIFF's voxel size, in place of that of `like`.
@@ -46,6 +50,10 @@ def write_volume(
     """
     if not _MARK.fullmatch(mark := f"{_WRITER} {stamp}".strip()):
         raise ValueError(f"A stamp is up to 32 hexadecimal digits, not {stamp!r}.")
+    if has_zarr_suffix(path):
+        check_replaceable(path, (), is_our_own)
+        write_zarr(path, slabs, like, np.dtype(dtype), mark)
+        return
     spacing_mm = spacing_mm or header_spacing_mm(like)
     with atomic_write(path) as file:
         if is_tiff(path):
@@ -102,7 +110,9 @@ def read_stamp(path: Path) -> str | None:
     """The stamp that `write_volume` was given, which may be empty. None if it did not write the file."""
     try:
         with reading(path):
-            if is_tiff(path):
+            if has_zarr_suffix(path):
+                mark = str(attributes(path)[OWN_KEY]["mark"])
+            elif is_tiff(path):
                 with open_tiff(path) as tiff:
                     mark = tiff.pages.first.software
             else:

@@ -1,0 +1,101 @@
+"""Writes OME-Zarr 0.4, which more viewers read than 0.5, with coarser levels for them."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import nibabel as nib
+import numpy as np
+from numpy.typing import NDArray
+
+from custom_nets.extras import require
+from custom_nets.io.atomic import atomic_folder
+from custom_nets.io.volumes.geometry import is_placed, known, lps_affine, unit_mm
+from custom_nets.io.volumes.zarr_reading import OWN_KEY
+
+_CHUNK = (32, 256, 256)
+_MOST_LEVELS = 5
+_COMPRESSOR = {"id": "blosc", "cname": "zstd", "clevel": 1, "shuffle": 1}
+_UNITS = {1e3: "meter", 10.0: "centimeter", 1.0: "millimeter", 1e-3: "micrometer", 1e-6: "nanometer"}
+
+
+def write_zarr(
+    path: Path, slabs: Iterable[NDArray[Any]], like: nib.Nifti1Header, dtype: np.dtype[Any], mark: str
+) -> None:
+    """Each level has every second voxel of the one before, so a mask keeps its two values."""
+    zarr = require("zarr", f"{path}: writing OME-Zarr")
+    shape = (*like.get_data_shape(), 1)[2::-1]
+    strides = [1] + [2**level for level in range(1, _MOST_LEVELS) if max(shape) > 2 ** (level - 1) * max(_CHUNK)]
+    with atomic_folder(path) as folder:
+        levels = []
+        for name, stride in enumerate(strides):
+            sides = tuple(-(-side // stride) for side in shape)
+            array = zarr.create_array(
+                zarr.storage.LocalStore(folder / str(name)),
+                shape=sides,
+                dtype=dtype,
+                chunks=tuple(map(min, sides, _CHUNK)),
+                compressors=_COMPRESSOR,
+                fill_value=0,
+                zarr_format=2,
+                chunk_key_encoding={"name": "v2", "separator": "/"},
+            )
+            levels.append(_Level(array, stride))
+        count = 0
+        for count, layer in enumerate((layer for slab in slabs for layer in np.atleast_3d(slab).T), 1):
+            for level in levels:
+                level.add(count - 1, layer)
+        if count != shape[0]:  # Chunks that are missing would read as zeros.
+            raise ValueError(f"{path} has {shape[0]} slices, but {count} were given.")
+        (folder / ".zgroup").write_text(json.dumps({"zarr_format": 2}))
+        (folder / ".zattrs").write_text(json.dumps(_attributes(like, strides, mark), indent=2))
+
+
+class _Level:
+    """Gathers slices until they fill a layer of chunks, so that each chunk is written once."""
+
+    def __init__(self, array: Any, stride: int) -> None:
+        self.array, self.stride = array, stride
+        self.waiting = np.empty((array.chunks[0], *array.shape[1:]), array.dtype)
+
+    def add(self, z: int, layer: NDArray[Any]) -> None:
+        if z % self.stride:
+            return
+        z //= self.stride
+        at = z % len(self.waiting)
+        self.waiting[at] = layer[:: self.stride, :: self.stride]
+        if at + 1 == len(self.waiting) or z + 1 == self.array.shape[0]:
+            self.array[z - at : z + 1] = self.waiting[: at + 1]
+
+
+def _attributes(like: nib.Nifti1Header, strides: list[int], mark: str) -> dict[str, Any]:
+    lps, unit = lps_affine(like), _UNITS.get(unit_mm(like) or 0)
+    if not (np.isfinite(lps).all() and known(np.linalg.norm(lps[:3, :3], axis=0))):
+        lps, unit = np.eye(4), None
+    steps = np.linalg.norm(lps[:3, :3], axis=0)
+
+    def zyx(values: NDArray[Any]) -> list[float]:
+        """A header's numbers are float32, which would turn 0.65 into 0.6499999762."""
+        return [float(str(np.float32(value))) + 0.0 for value in values[::-1]]
+
+    image = {
+        "version": "0.4",
+        "name": "voxels",
+        "type": "nearest",
+        "axes": [{"name": name, "type": "space"} | ({"unit": unit} if unit else {}) for name in "zyx"],
+        "datasets": [
+            {
+                "path": str(name),
+                "coordinateTransformations": [
+                    {"type": "scale", "scale": zyx(steps * stride)},
+                    {"type": "translation", "translation": zyx(lps[:3, 3])},
+                ],
+            }
+            for name, stride in enumerate(strides)
+        ],
+    }
+    directions = (lps[:3, :3] / steps).tolist() if is_placed(like) else None
+    return {"multiscales": [image], OWN_KEY: {"mark": mark, "directions": directions}}
