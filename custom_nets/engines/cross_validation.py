@@ -10,7 +10,7 @@ from monai.bundle import ConfigParser
 
 from custom_nets.engines.workflow import build, run_checked
 from custom_nets.io.atomic import atomic_write, write_table
-from custom_nets.io.bundle_folder import BEST, CURVE, LAST, RECORD, RESUME, claim_folder, complete_bundle
+from custom_nets.io.bundle_folder import BEST, RESUME, claim_folder, complete_bundle, remove_records, remove_run
 from custom_nets.options import as_flag, as_path
 
 logger = logging.getLogger(__name__)
@@ -32,15 +32,21 @@ def run_folds(trainer_id: str, validator_id: str) -> None:
 def _train(parser: ConfigParser, trainer_id: str, validator_id: str) -> None:
     splits = build(parser, "splits")
     root = as_path("output_dir", parser.get_parsed_content("output_dir"))
-    if len(splits) == 1:
-        replacing = (root / BEST).exists()
-        build(parser, trainer_id).run()
-        if replacing:
-            (root / _TABLE).unlink(missing_ok=True)
-        return
-    folders = [root / f"fold_{number}" for number in range(1, len(splits) + 1)]
     source = as_path("bundle_root", parser.get_parsed_content("bundle_root"))
     overwrite, resume = (as_flag(name, parser.get_parsed_content(name)) for name in ("overwrite", "resume"))
+    replacing = (root / BEST).exists()
+    # An earlier cross-validation's folds go with its model, or with --overwrite if it never had one.
+    earlier = sorted(root.glob("fold_[1-9]*")) if overwrite or (replacing and (root / _TABLE).exists()) else []
+    earlier = [folder for folder in earlier if folder.name.removeprefix("fold_").isdecimal()]
+    if len(splits) == 1:
+        (trainer := build(parser, trainer_id)).run()
+        if not trainer.processes.rank:
+            for folder in earlier:
+                remove_run(folder, source)
+            if replacing:
+                (root / _TABLE).unlink(missing_ok=True)
+        return
+    folders = [root / f"fold_{number}" for number in range(1, len(splits) + 1)]
     for folder in (root, *folders):
         claim_folder(folder, overwrite or (resume and (folders[0] / RESUME).is_file()), source)
     minutes = parser.get_parsed_content("recipe").minutes
@@ -60,9 +66,10 @@ def _train(parser: ConfigParser, trainer_id: str, validator_id: str) -> None:
     for title, values in (("mean", scored.mean(axis=0)), ("sd", scored.std(axis=0, ddof=1))):
         rows.append({"fold": title} | dict(zip(_SCORES, values.filled(np.nan), strict=True)))
     write_table(root / _TABLE, {name: np.array([row.get(name, "") for row in rows]) for name in rows[0]})
-    if (root / BEST).exists():  # What describes the model that is replaced goes with it.
-        for name in (LAST, RECORD, RESUME, CURVE):
-            (root / name).unlink(missing_ok=True)
+    if replacing:  # What describes the model that is replaced goes with it.
+        remove_records(root)
+    for folder in set(earlier) - set(folders):
+        remove_run(folder, source)
     with atomic_write(root / BEST) as file:
         file.write((folders[best.index(max(best))] / BEST).read_bytes())
     complete_bundle(root, source, "log")

@@ -65,6 +65,15 @@ class KeepModels:
     def _settings(self, trainer: Any) -> dict[str, Any]:
         return trainer.settings | {"split": self.split.names, "set of labels": self.split.digest}
 
+    def _data(self) -> dict[str, Any]:
+        """What the weights may say of their data. They are passed on, so they name no scan."""
+        if not self.split.shapes:
+            return {"data": "simulated"}
+        return {
+            "data": "labelled",
+            "images": len({item["image"] for item in (*self.split.train, *self.split.validation)}),
+        }
+
     def _begin(self, trainer: Any) -> None:
         resuming = self.resume and (self.folder / RESUME).is_file()
         claim_folder(self.folder, self.overwrite or resuming, self.source)
@@ -117,9 +126,12 @@ class KeepModels:
         history, recipe = self.history, trainer.recipe
 
         def model(network: Any, epoch: int) -> Model:
-            notes = {"lithoseg": __version__, "epoch": epoch, "steps": history.steps[epoch]}
-            score = {self.validator.state.key_metric_name: history.scores[epoch]} if epoch in history.scores else {}
-            return Model(network, recipe.preset, recipe.scaling, notes | score)
+            notes: dict[str, Any] = {"lithoseg": __version__, "epoch": epoch, "steps": history.steps[epoch]}
+            notes |= {"start": "trained" if recipe.start else "random"} | self._data()
+            if epoch in history.scores:
+                notes[self.validator.state.key_metric_name] = history.scores[epoch]
+                notes |= {"dice_before": history.scores.get(0), "dice_of_threshold": history.threshold}
+            return Model(network, recipe.preset, recipe.scaling, notes)
 
         save_model(self.folder / LAST, model(trainer.module, trainer.state.epoch))
         if not history.scores:

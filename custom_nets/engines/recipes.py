@@ -180,6 +180,7 @@ def make_network(recipe: Recipe, **changes: Any) -> Network:
         if network.arguments != recipe.start.network.arguments:
             raise LithosegError("A changed network cannot take the weights of --start_from; use --start_from scratch.")
         network.load_state_dict(recipe.start.network.state_dict())
+        network.eval()  # For monai.bundle.load, which hands it out as it is. A trainer sets the mode itself.
     return network
 
 

@@ -2,33 +2,27 @@
 
 from __future__ import annotations
 
-import io
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from custom_nets.conventions import LithosegError
-from custom_nets.io.atomic import atomic_write
+from custom_nets.io.bundle_metadata import check_format
+from custom_nets.io.checkpoint import load_tensors, save_tensors
 
 _FORMAT = 1
 
 
 def save_state(path: Path, settings: dict[str, Any], state: dict[str, Any]) -> None:
-    torch.save({"format": _FORMAT, "settings": settings} | state, buffer := io.BytesIO())
-    with atomic_write(path) as file:
-        file.write(buffer.getbuffer())
+    save_tensors(path, {"format": _FORMAT, "settings": settings} | state)
 
 
 def load_state(path: Path, settings: dict[str, Any]) -> dict[str, Any]:
     """The state in `path`, if it was saved with the same `settings`."""
-    try:
-        state = torch.load(path, map_location="cpu", weights_only=True)
-        stored, newer = state["settings"], state["format"] > _FORMAT
-    except Exception as error:  # The unpickler fails in as many ways as a file can be damaged.
-        raise LithosegError(f"{path}: damaged; train again with --start_from, from model_last.pt beside it.") from error
-    if newer:
-        raise LithosegError(f"{path}: its format {state['format']} is newer than {_FORMAT}; upgrade lithoseg.")
+    damaged = f"{path}: damaged; train again with --start_from, from model_last.pt beside it."
+    state = load_tensors(path.read_bytes(), damaged)
+    if not isinstance(state, dict) or not isinstance(stored := state.get("settings"), dict):
+        raise LithosegError(damaged)
+    check_format(path, state.get("format"), _FORMAT)
     for name, value in settings.items():
         if stored.get(name) != value:
             was = f" ({stored.get(name)}, not {value})" if len(f"{stored.get(name)}{value}") < 40 else ""

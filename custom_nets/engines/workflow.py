@@ -17,10 +17,10 @@ from fire.parser import DefaultParseValue
 from monai.bundle import DEFAULT_EXP_MGMT_SETTINGS, ConfigParser, ConfigWorkflow
 
 from custom_nets.conventions import LithosegError, user_error
+from custom_nets.io.bundle_metadata import PATH_IDS
 from custom_nets.memory import keep_freed_memory
 from custom_nets.options import as_count
 
-_PATH_IDS = ("dataset_dir", "output_dir", "checkpoint", "bundle_root", "survey", "start_from")
 _TRACKING: Any = DEFAULT_EXP_MGMT_SETTINGS["mlflow"]
 _MONAI_IDS = {"_meta_", "initialize", "finalize", *_TRACKING["configs"]}
 
@@ -89,7 +89,7 @@ def _check_command_line(workflow: ConfigWorkflow) -> None:
         raise LithosegError(f"{workflow.init_id}: no option takes this; give several scans as their folder.")
     words = [part for word in sys.argv for part in (word.split("=", 1) if word.startswith("--") else [word])]
     for flag, typed in pairwise(words):
-        if flag.startswith("--") and (name := flag[2:].replace("-", "_")) in _PATH_IDS:
+        if flag.startswith("--") and (name := flag[2:].replace("-", "_")) in PATH_IDS:
             read = workflow.parser.get(name)
             if read == DefaultParseValue(typed) and isinstance(read, str | int) and str(read) not in typed.split("'"):
                 raise LithosegError(f"{flag} {typed} was read as {read}; write it as ./{typed}.")

@@ -8,14 +8,20 @@ loaders accept it there, and would not as one more key.
 from __future__ import annotations
 
 import io
+import re
+import threading
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+from zipfile import ZipFile
 
 import torch
+from torch.nn.modules.module import register_module_parameter_registration_hook
 
 from custom_nets.conventions import LithosegError
 from custom_nets.io.atomic import atomic_write
+from custom_nets.io.bundle_archive import is_archive, is_bomb, read_archive
+from custom_nets.io.bundle_metadata import WEIGHTS, check_bundle_format, check_format, read_metadata
 from custom_nets.networks import NETWORKS, Network
 from custom_nets.options import as_path
 
@@ -33,6 +39,75 @@ class Model:
     scaling: str
     training: dict[str, Any] = field(default_factory=dict)
 
+    @property
+    def job(self) -> str:
+        return next(job for job, kind in NETWORKS.items() if isinstance(self.network, kind))
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """The bytes of a ``model.pt``, the file or zip that they came from, and the metadata of any bundle around them."""
+
+    path: Path
+    weights: bytes
+    metadata: dict[str, Any]
+
+    def model(self, job: str | None = None) -> Model:
+        """The model, on the CPU, with every weight loaded. It must be one for `job`, if that is given."""
+        path = self.path
+        state = load_tensors(self.weights, f"{path}: damaged, or more than plain weights; {_FIX}.")
+        try:
+            stored = state._metadata[_KEY]
+            check_format(path, stored["format"], FORMAT)
+            own_job, preset, scaling = words = stored.get("job", "core"), stored["preset"], stored["scaling"]
+            if not all(re.fullmatch(r"\w+", word) for word in words):
+                raise KeyError(words)
+        except (AttributeError, KeyError, TypeError) as error:
+            raise LithosegError(f"{path}: not a lithoseg checkpoint, as it names no network; {_FIX}.") from error
+        if job not in (None, own_job):
+            raise LithosegError(f"{path}: it is a model for {own_job}s; give one that was trained on {job}s.")
+        try:
+            network = _build(own_job, stored["network"], most=len(self.weights))
+            network.load_state_dict(state, strict=True)
+            model = Model(network.eval(), preset, scaling, dict(stored["training"]))
+        except (LookupError, TypeError, ValueError, RuntimeError, ArithmeticError) as error:
+            raise LithosegError(f"{path}: its weights do not fit the network that it names; {_FIX}.") from error
+        if not all(tensor.isfinite().all() for tensor in state.values()):
+            raise LithosegError(f"{path}: some weights are not finite; train again with a lower --learning_rate.")
+        return model
+
+
+def _build(job: str, arguments: dict[str, Any], most: int) -> Network:
+    """Stops at `most` parameters, before they are filled: a few bytes can name a network larger than any memory."""
+    total, thread = 0, threading.get_ident()
+
+    def count(module: object, name: str, parameter: torch.Tensor) -> None:
+        nonlocal total
+        if threading.get_ident() == thread:
+            total += parameter.numel()
+            if total > most:
+                raise ValueError("The network has more parameters than its file has bytes.")
+
+    with register_module_parameter_registration_hook(count):
+        return NETWORKS[job](**arguments)
+
+
+def save_tensors(path: Path, content: object) -> None:
+    """Writes tensors and plain data. Saved through a buffer, they do not record the file's name."""
+    torch.save(content, buffer := io.BytesIO())
+    with atomic_write(path) as file:
+        file.write(buffer.getbuffer())
+
+
+def load_tensors(content: bytes, failure: str) -> Any:
+    """What `save_tensors` wrote, on the CPU, or else the error `failure`. No code in it runs."""
+    try:
+        if is_bomb(ZipFile(io.BytesIO(content)).infolist(), len(content)):
+            raise ValueError("It would unpack to far more than its size.")
+        return torch.load(io.BytesIO(content), map_location="cpu", weights_only=True)
+    except Exception as error:  # The unpickler fails in as many ways as a file can be damaged.
+        raise LithosegError(failure) from error
+
 
 def save_model(path: Path, model: Model) -> None:
     """Writes `model` for `load_model`."""
@@ -41,49 +116,38 @@ def save_model(path: Path, model: Model) -> None:
         state[name] = tensor.cpu().clone(memory_format=torch.contiguous_format)
     state._metadata[_KEY] = {
         "format": FORMAT,
-        "job": next(job for job, kind in NETWORKS.items() if isinstance(model.network, kind)),
+        "job": model.job,
         "preset": model.preset,
         "network": model.network.arguments,
         "scaling": model.scaling,
         "training": model.training,
     }
-    torch.save(state, buffer := io.BytesIO())
-    with atomic_write(path) as file:
-        file.write(buffer.getbuffer())
+    save_tensors(path, state)
 
 
 def checkpoint_file(checkpoint: str | Path) -> Path:
-    """The file itself, given that, a bundle's folder or a training run's."""
+    """The file that holds the weights, given that (a zip too), a bundle's folder or a training run's."""
     path = as_path("checkpoint", checkpoint)
     if path.is_dir():
-        path = path / "models" / "model.pt" if (path / "configs").is_dir() else path / "model.pt"
+        path = path / WEIGHTS if (path / "configs").is_dir() else path / "model.pt"
     if not path.is_file():
         raise LithosegError(f"{path}: no such checkpoint; {_FIX}.")
     return path
 
 
-def load_model(checkpoint: str | Path, job: str = "core") -> Model:
-    """The model for `job` in `checkpoint`, on the CPU, with every weight loaded. No code in the file runs."""
+def read_checkpoint(checkpoint: str | Path) -> Checkpoint:
+    """Reads what `checkpoint_file` finds. The bundle around it must be of a known format, and a zip must be intact."""
     path = checkpoint_file(checkpoint)
+    if is_archive(path):
+        return Checkpoint(path, *read_archive(path))
+    metadata = read_metadata(folder := path.parent.parent if path.parent.name == "models" else path.parent)
+    check_bundle_format(folder, metadata)
     try:
-        state = torch.load(path, map_location="cpu", weights_only=True)
-    except Exception as error:  # The unpickler fails in as many ways as a file can be damaged.
-        raise LithosegError(f"{path}: damaged, or more than plain weights; {_FIX}.") from error
-    try:
-        stored = state._metadata[_KEY]
-        newer = stored["format"] > FORMAT
-    except (AttributeError, KeyError, TypeError) as error:
-        raise LithosegError(f"{path}: not a lithoseg checkpoint, as it names no network; {_FIX}.") from error
-    if newer:
-        raise LithosegError(f"{path}: its format {stored['format']} is newer than {FORMAT}; upgrade lithoseg.")
-    if (own_job := stored.get("job", "core")) != job:
-        raise LithosegError(f"{path}: it is a model for {own_job}s; give one that was trained on {job}s.")
-    try:
-        network = NETWORKS[job](**stored["network"])
-        network.load_state_dict(state, strict=True)
-        model = Model(network.eval(), stored["preset"], stored["scaling"], stored["training"])
-    except (KeyError, TypeError, ValueError, RuntimeError) as error:
-        raise LithosegError(f"{path}: its weights do not fit the network that it names; {_FIX}.") from error
-    if not all(tensor.isfinite().all() for tensor in state.values()):
-        raise LithosegError(f"{path}: some weights are not finite; train again with a lower --learning_rate.")
-    return model
+        return Checkpoint(path, path.read_bytes(), metadata)
+    except OSError as error:
+        raise LithosegError(f"{path}: cannot read it ({error.strerror}); check its permissions.") from error
+
+
+def load_model(checkpoint: str | Path, job: str = "core") -> Model:
+    """The model for `job` in a checkpoint, a bundle's folder or zip, or a training run. No code in any of them runs."""
+    return read_checkpoint(checkpoint).model(job)
