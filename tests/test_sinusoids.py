@@ -1,3 +1,5 @@
+from dataclasses import astuple
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -23,6 +25,27 @@ def test_runs_hold_the_whole_mask(seed, share):
     for column, centre, height in zip(runs.column, runs.centre, runs.height, strict=True):
         again[round(centre - (height - 1) / 2) :, column][: int(height)] = True
     assert np.array_equal(again, mask)
+
+
+@given(st.integers(0, 2**32), st.floats(0.01, 0.95))
+def test_the_nearest_run_is_that_with_the_nearest_edge(seed, share):
+    rng = np.random.default_rng(seed)
+    mask, rows = rng.random((70, 5)) < share, rng.uniform(-30, 100, (20, 5))
+    mask[rng.integers(70, size=5), range(5)] = True
+    runs = find_runs(mask)
+    gaps = np.abs(rows[..., None] - runs.centre) - runs.height / 2
+    expected = np.where(runs.column == np.arange(5)[:, None], gaps, np.inf).argmin(axis=2)
+    assert np.array_equal(runs.nearest(rows, np.arange(5)), expected)
+
+
+def test_trying_curves_ahead_of_their_turn_changes_no_pick(monkeypatch):
+    rng = np.random.default_rng(0)
+    mask = draw(rng.uniform((50, 5, 0), (550, 90, 360), (25, 3)), (600, 180)) & (rng.random((600, 180)) < 0.9)
+    ahead = [astuple(pick) for pick in find_sinusoids(mask)]
+    monkeypatch.setattr("custom_nets.analysis.sinusoids._Chooser._holds", lambda *_: False)
+    monkeypatch.setattr("custom_nets.analysis.sinusoids.batch_size", lambda _: 1)
+    assert len(ahead) > 10
+    np.testing.assert_allclose(ahead, [astuple(pick) for pick in find_sinusoids(mask)], atol=1e-6)
 
 
 @given(st.floats(15, 400), st.floats(0, 360), st.sampled_from([72, 180, 360, 864]))

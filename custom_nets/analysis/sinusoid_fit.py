@@ -21,7 +21,7 @@ _PAIR_ANGLES = np.radians([12, 120])
 _NEIGHBOURS = 4
 _PARTNERS = 3  # With fewer, the best fit of a rough trace is found or not as the sectors happen to fall.
 _GROWTH = np.radians([15, 40, 75, 180, 180])  # How far beyond its pair each round of a fit looks.
-_BATCH_POINTS = 2**17
+_BATCH_POINTS = 2**14  # The arrays of a batch stay within the cache.
 _ROUGHNESS = 0.08  # How far a real trace strays from its sinusoid, as a share of the amplitude.
 _ROUGH_AMPLITUDE = 150  # Rows; a taller trace strays no further.
 _RAGGED = 0.1  # The edges of a wide trace are ragged, so its turns count for less, by this share a pixel.
@@ -30,11 +30,12 @@ _SLOPE_TOLERANCE = math.radians(25)
 
 @dataclass(frozen=True)
 class Match:
-    """How curves lie on the runs. Each array is (..., columns).
+    """How curves lie on the runs. Each array is (curves, columns).
 
     Attributes:
         rows: the curve's.
         run: the nearest.
+        below: how far its centre lies below the curve.
         tolerance: the distance in rows at which a run has no weight left.
         weight: from 1, for a run that is centred on the curve and follows it, to 0.
         turn: the sine of the angle between the curve and the run's chain; NaN if that has no direction.
@@ -43,10 +44,18 @@ class Match:
 
     rows: Floats
     run: Indices
+    below: Floats
     tolerance: Floats
     weight: Floats
     turn: Floats
     touches: NDArray[np.bool_]
+
+    def __getitem__(self, curves: int | Indices) -> Match:
+        return Match(*(values[curves] for values in vars(self).values()))
+
+    def __setitem__(self, curves: Indices, other: Match) -> None:
+        for name, values in vars(self).items():
+            values[curves] = getattr(other, name)
 
 
 @cache
@@ -56,49 +65,74 @@ def basis(columns: int) -> Floats:
     return np.stack([np.ones(columns), np.cos(angles), np.sin(angles)])
 
 
-def match(runs: Runs, curves: Floats) -> Match:
-    """Lays `curves` (..., 3) on the runs."""
-    columns = runs.shape[1]
-    waves = basis(columns)
+def batch_size(columns: int) -> int:
+    """How many curves to match at once."""
+    return 1 + _BATCH_POINTS // columns
+
+
+def match(runs: Runs, curves: Floats, columns: Indices | None = None) -> Match:
+    """Lays `curves` (n, 3) on the runs, in all columns or the given ones."""
+    columns = np.arange(runs.shape[1]) if columns is None else columns
+    waves = basis(runs.shape[1]).take(columns, axis=1)
     rows = curves @ waves
-    slope = (curves[..., 2:] * waves[1] - curves[..., 1:2] * waves[2]) * (2 * math.pi / columns)
+    slope = (curves[:, :0:-1] * (2 * math.pi / runs.shape[1]) * (1, -1)) @ waves[1:]
     stretch = np.sqrt(1 + slope * slope)
-    run = runs.nearest(rows)
-    height, miss, own_slope = runs.height[run], np.abs(runs.centre[run] - rows), runs.slope[run]
-    miss[(runs.column[run] != np.arange(columns)) | (height == runs.shape[0])] = np.inf
-    amplitude = np.minimum(np.hypot(curves[..., 1:2], curves[..., 2:]), _ROUGH_AMPLITUDE)
-    tolerance = 2 + 1.5 * stretch + _ROUGHNESS * amplitude + 0.3 * height
-    turn = np.abs(own_slope - slope) / (stretch * np.sqrt(1 + own_slope**2) * (1 + _RAGGED * height / stretch))
-    along = np.nan_to_num(1 - np.square(turn / math.sin(_SLOPE_TOLERANCE)).clip(max=1), nan=0.5)
-    weight = np.square(1 - np.square(miss / tolerance).clip(max=1)) * along
-    return Match(rows, run, tolerance, weight, turn, (weight > 0.1) | (miss < height / 2 + stretch))
+    run = runs.nearest(rows, columns)
+    height, below, own_slope = runs.height.take(run), runs.centre.take(run) - rows, runs.slope.take(run)
+    miss = np.abs(below)
+    miss[:, runs.blank[columns]] = np.inf
+    amplitude = np.minimum(np.hypot(curves[:, 1:2], curves[:, 2:]), _ROUGH_AMPLITUDE)
+    tolerance = 1.5 * stretch + 0.3 * height + (2 + _ROUGHNESS * amplitude)
+    turn = np.abs(own_slope - slope) / (np.sqrt(1 + own_slope * own_slope) * (stretch + _RAGGED * height))
+    along = _falling(turn * (1 / math.sin(_SLOPE_TOLERANCE)))
+    along[np.isnan(along)] = 0.5
+    weight = np.square(_falling(miss / tolerance)) * along
+    return Match(rows, run, below, tolerance, weight, turn, (weight > 0.1) | (miss < 0.5 * height + stretch))
 
 
-def refit(runs: Runs, curves: Floats, found: Match, weight: Floats) -> Floats:
-    """One round of weighted least squares. Where the runs leave a curve undecided, it stays as it was."""
-    waves = basis(runs.shape[1])
-    normal = (weight @ (waves[:, None] * waves).reshape(9, -1).T).reshape(*curves.shape, 3) + 1e-4 * np.eye(3)
-    pull = (weight * (runs.centre[found.run] - found.rows)) @ waves.T
+def refit(curves: Floats, waves: Floats, found: Match, weight: Floats) -> Floats:
+    """One round of weighted least squares. Where the runs leave a curve undecided, it stays as it was.
+
+    `waves` is the `basis` in the columns of `found`.
+    """
+    normal = (weight @ (waves[:, None] * waves).reshape(9, -1).T).reshape(-1, 3, 3) + 1e-4 * np.eye(3)
+    pull = (weight * found.below) @ waves.T
     return curves + np.linalg.solve(normal, pull[..., None])[..., 0]
 
 
 def candidates(runs: Runs, free: NDArray[np.bool_]) -> tuple[Floats, Floats]:
     """Distinct curves (n, 3) that grow from pairs of pieces of the `free` runs, and each one's weight on those."""
     curves, middles, halves = _pairs(runs, free)
-    angles = _angles(runs.shape[1])
+    angles, waves = _angles(runs.shape[1]), basis(runs.shape[1])
     for beyond in _GROWTH:
-        scores = np.zeros(len(curves))
-        for start in range(0, len(curves), size := 1 + _BATCH_POINTS // runs.shape[1]):
-            batch = slice(start, start + size)
-            found = match(runs, curves[batch])
-            weight = found.weight * free[found.run]
+        scores, arcs = np.zeros(len(curves)), halves + beyond
+        # Curves that look at the same arc share a batch, which leaves out the other columns.
+        alike = np.lexsort(np.rint(np.stack([middles % (2 * math.pi), halves]) * (_SECTORS / math.pi)))
+        size = batch_size(math.ceil(len(angles) * min(1, (beyond + _PAIR_ANGLES[1] / 4) / math.pi)))
+        for start in range(0, len(curves), size):
             if beyond < math.pi:
-                weight *= np.abs(_wrapped(angles - middles[batch, None])) < halves[batch, None] + beyond
-            curves[batch], scores[batch] = refit(runs, curves[batch], found, weight), weight.sum(axis=1)
-        order = np.argsort(-scores, kind="stable")
-        distinct = order[np.unique(np.rint(curves[order] / 2), axis=0, return_index=True)[1]]
+                batch = alike[start : start + size]
+                within = np.abs(_wrapped(angles - middles[batch, None])) < arcs[batch, None]
+            else:
+                batch, within = np.arange(start, min(start + size, len(curves))), np.ones((1, len(angles)), bool)
+            columns = np.flatnonzero(within.any(axis=0))
+            found = match(runs, curves[batch], columns)
+            weight = found.weight * (free.take(found.run) & within.take(columns, axis=1))
+            curves[batch], scores[batch] = refit(curves[batch], waves[:, columns], found, weight), weight.sum(axis=1)
+        distinct = _best_of_each(np.rint(curves / 2), scores)
         curves, middles, halves, scores = (values[distinct] for values in (curves, middles, halves, scores))
     return curves, scores
+
+
+def _best_of_each(cells: Floats, scores: Floats) -> Indices:
+    """Of equal rows of `cells`, the one with the highest score, in the order of the cells."""
+    order = np.lexsort((-scores, *cells.T[::-1]))
+    return order[np.diff(cells[order], axis=0, prepend=np.nan).any(axis=1)]
+
+
+def _falling(share: Floats) -> Floats:
+    """1 − `share`², and 0 beyond 1."""
+    return np.maximum(1 - share * share, 0)
 
 
 def _pairs(runs: Runs, free: NDArray[np.bool_]) -> tuple[Floats, Floats, Floats]:

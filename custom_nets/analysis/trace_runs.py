@@ -12,6 +12,7 @@ Indices = NDArray[np.intp]
 Floats = NDArray[np.float64]
 
 _SLOPE_DEGREES = 5
+_BAND_ROWS = 16
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,9 @@ class Runs:
         centre, height: in rows.
         slope: of the centres along the chain, in rows a column; NaN for a chain of one run.
         chain: shared by runs that follow one another around the hole without a fork.
-        keys: rising numbers that combine column and centre, for `nearest`.
+        reach: the row below which the column's next run is the nearer; infinite for its last.
+        directory: (bands of rows, columns), the run that is nearest to the top of the band.
+        blank: for each column, whether it has no run, or one from top to bottom.
     """
 
     shape: tuple[int, ...]
@@ -31,16 +34,20 @@ class Runs:
     height: Floats
     slope: Floats
     chain: Indices
-    keys: Floats
+    reach: Floats
+    directory: NDArray[np.int32]
+    blank: NDArray[np.bool_]
 
-    def nearest(self, rows: Floats) -> Indices:
-        """For `rows` (..., columns), the nearest run in each column, or a run of another column if it has none."""
-        keys = _keys(self.shape, np.arange(self.shape[1]), rows.clip(0, self.shape[0]))
-        # Column by column, the search stays within the cache.
-        after = np.searchsorted(self.keys, keys.T).T.clip(max=len(self.keys) - 1)
-        before = (after - 1).clip(min=0)
-        below, above = (np.abs(self.keys[run] - keys) - self.height[run] / 2 for run in (after, before))
-        return np.where(below < above, after, before)
+    def nearest(self, rows: Floats, columns: Indices) -> Indices:
+        """For `rows` (curves, columns), the nearest run in each of `columns`, or any run where that is blank."""
+        bands = np.clip(rows * (1 / _BAND_ROWS), 0, len(self.directory) - 1).astype(np.intp)
+        run = self.directory.take(bands * self.shape[1] + columns).astype(np.intp)
+        flat_run, flat_rows = run.ravel(), rows.ravel()
+        behind = np.flatnonzero(rows > self.reach.take(run))
+        while len(behind):
+            flat_run[behind] += 1
+            behind = behind[flat_rows[behind] > self.reach[flat_run[behind]]]
+        return run
 
 
 def find_runs(mask: NDArray[np.bool_]) -> Runs:
@@ -65,10 +72,20 @@ def find_runs(mask: NDArray[np.bool_]) -> Runs:
     with np.errstate(invalid="ignore"):
         slope = (centre[ahead] - centre[behind]) / ((column[ahead] - column[behind]) % mask.shape[1])
     chain = sparse.csgraph.connected_components(links, directed=False)[1].astype(np.intp)
-    return Runs(
-        mask.shape, column, centre, (stop - start).astype(float), slope, chain, _keys(mask.shape, column, centre)
-    )
+    height, reach = (stop - start).astype(float), np.full(len(own), np.inf)
+    followed = np.flatnonzero(column[1:] == column[:-1])
+    reach[followed] = (stop[followed] + start[followed + 1] - 1) / 2
+    blank = np.bincount(column[height < mask.shape[0]], minlength=mask.shape[1]) == 0
+    return Runs(mask.shape, column, centre, height, slope, chain, reach, _directory(mask.shape, column, reach), blank)
 
 
-def _keys(shape: tuple[int, ...], column: Indices, row: Floats | Indices) -> Floats:
+def _directory(shape: tuple[int, ...], column: Indices, reach: Floats) -> NDArray[np.int32]:
+    directory = np.zeros((shape[0] // _BAND_ROWS + 2, shape[1]), np.int32)
+    directory[0] = np.searchsorted(column, np.arange(shape[1])).clip(max=len(column) - 1)
+    ending = np.isfinite(reach)
+    np.add.at(directory, (reach[ending].astype(np.intp) // _BAND_ROWS + 1, column[ending]), np.int32(1))
+    return np.cumsum(directory, axis=0, out=directory)
+
+
+def _keys(shape: tuple[int, ...], column: Indices, row: Indices) -> Floats:
     return column * (4.0 * shape[0]) + row
