@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import nibabel as nib
 import numpy as np
 import pytest
 import torch
@@ -103,6 +104,28 @@ def test_surface_scores_agree_with_all_pairs_distances(case):
     assert scores["hausdorff_mm"] == pytest.approx(both_ways.max(), rel=1e-5)
     assert scores["average_surface_distance_mm"] == pytest.approx(both_ways.mean(), rel=1e-5)
     assert scores["boundary_iou"] == pytest.approx((predicted & true).sum() / (predicted | true).sum())
+
+
+@quick
+@given(st.integers(0, 2**16), st.sampled_from([0.001, 0.02, 0.3]), st.sampled_from([0.001, 0.02, 0.3]), st.booleans())
+def test_near_and_far_distances_agree_with_scipy(seed, predicted_share, true_share, apart):
+    rng = np.random.default_rng(seed)
+    shape, spacing = rng.integers(12, 40, rng.integers(2, 4)), rng.uniform(0.2, 2.0, 3)
+    masks = [rng.random(shape) < share for share in (predicted_share, true_share)]
+    masks[0].flat[0] = masks[1].flat[-1] = True
+    if apart:
+        masks[0][..., 4:] = masks[1][..., :-4] = False
+    predicted, true = (mask & ~ndimage.binary_erosion(mask) for mask in masks)
+    to_true = ndimage.distance_transform_edt(~true, spacing[: len(shape)])[predicted]
+    scores = score_masks(*masks, spacing[: len(shape)], groups=["surface"])
+    assert scores["mean_boundary_distance_mm"] == pytest.approx(to_true.mean(), rel=1e-12)
+    assert scores["max_boundary_distance_mm"] == pytest.approx(to_true.max(), rel=1e-12)
+
+
+def test_distances_along_a_well_of_more_rows_than_16_bits_count():
+    prediction, label = np.zeros((2, 70_000, 4), bool)
+    prediction[0, 0] = label[-1, 3] = True
+    assert score_masks(prediction, label)["hausdorff_voxels"] == pytest.approx(math.hypot(69_999, 3), rel=1e-12)
 
 
 def test_boundary_distances_ignore_a_missed_void_and_hausdorff_does_not():
@@ -259,7 +282,7 @@ def test_empty_masks():
         ({"label": np.eye(3, dtype=np.uint8) * 255}, "label holds 255"),
         ({"spacing_mm": (1, 1, 1)}, "one per axis"),
         ({"spacing_mm": (1, 0)}, "positive"),
-        ({"connectivity": 18}, "18: choose from 26, 6"),
+        ({"connectivity": 18}, "18; give one of 26, 6"),
         ({"groups": ["shape"]}, "overlap, surface, structure"),
     ],
 )
@@ -274,6 +297,12 @@ def test_scoring_imports_neither_torch_nor_monai():
         "print({'torch', 'monai'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True).strip() == "set()"
+
+
+def test_the_evaluate_command_imports_no_torch(tmp_path):
+    nib.save(nib.Nifti1Image(blobs((8, 8, 8), 0)[1], np.eye(4)), mask := tmp_path / "mask.nii.gz")
+    code = "import sys; from custom_nets.cli import main; main(sys.argv[1:]); sys.exit('torch' in sys.modules)"
+    assert json.loads(subprocess.check_output([sys.executable, "-c", code, "evaluate", mask, mask]))["dice"] == 1
 
 
 def test_the_docs_define_every_key():
@@ -305,10 +334,10 @@ def test_void_metric_leaves_undefined_scores_out_of_the_mean(pack):
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: VoidMetric("f1"), "'f1': choose from dice, iou"),
+        (lambda: VoidMetric("f1"), "'f1'; give one of dice, iou"),
         (lambda: VoidMetricHandler("hausdorff_mm"), "without spacing_mm.*hausdorff_voxels"),
-        (lambda: VoidMetric(connectivity=8), "choose from 26, 6"),
-        (lambda: VoidMetric(reduction="median"), "choose from none, mean"),
+        (lambda: VoidMetric(connectivity=8), "give one of 26, 6"),
+        (lambda: VoidMetric(reduction="median"), "give one of none, mean"),
         (lambda: VoidMetric()(torch.ones(1, 2, 3, 3), torch.ones(1, 2, 3, 3)), "batch × 1 × spatial"),
         (lambda: VoidMetric()(torch.ones(1, 1, 3, 3)), "no label"),
         (lambda: VoidMetric().aggregate(), "no scores"),

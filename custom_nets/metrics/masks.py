@@ -10,15 +10,31 @@ from custom_nets.conventions import UNLABELLED, LithosegError
 Scores = dict[str, float | None]
 Spacing = float | Sequence[float] | np.ndarray | None
 
+_PIECE = 2**18
+
 
 @dataclass(frozen=True)
 class MaskPair:
-    """Boolean 2D or 3D arrays of one shape, in C order. `predicted` and `true` are False wherever `labelled` is."""
+    """Boolean 2D or 3D arrays of one shape, in C order, which may be the caller's own.
+
+    `predicted` and `true` are False wherever `labelled` is. That is None if every voxel is labelled.
+    """
 
     predicted: np.ndarray
     true: np.ndarray
-    labelled: np.ndarray
+    labelled: np.ndarray | None
     spacing_mm: tuple[float, ...] | None
+
+    def around_voids(self) -> "MaskPair":
+        """The box that holds the voids of both masks, and one voxel more on each side."""
+        box = []
+        across = self.predicted.any(axis=0) | self.true.any(axis=0)
+        along = [mask.reshape(len(mask), -1).any(axis=1) for mask in (self.predicted, self.true)]
+        for held in (*np.nonzero(along[0] | along[1]), *np.nonzero(across)):
+            box.append(slice(max(0, held.min() - 1), held.max() + 2) if held.size else slice(1))
+        predicted, true = (np.ascontiguousarray(mask[*box]) for mask in (self.predicted, self.true))
+        labelled = None if self.labelled is None else np.ascontiguousarray(self.labelled[*box])
+        return MaskPair(predicted, true, labelled, self.spacing_mm)
 
 
 def pair_masks(prediction: np.ndarray, label: np.ndarray, spacing_mm: Spacing) -> MaskPair:
@@ -39,7 +55,7 @@ def pair_masks(prediction: np.ndarray, label: np.ndarray, spacing_mm: Spacing) -
         prediction, label = prediction.T, label.T
         spacing = spacing and spacing[::-1]
 
-    labelled = np.not_equal(label, UNLABELLED, order="C")
+    labelled = None if label.min() > UNLABELLED else np.not_equal(label, UNLABELLED, order="C")
     true = _void_mask(label, labelled, f"The label holds {{}}: use 0 (rock), 1 (void) or {UNLABELLED} (unlabelled).")
     predicted = _void_mask(prediction, labelled, "The prediction holds {}: threshold it to 0 (rock) and 1 (void).")
     return MaskPair(predicted, true, labelled, spacing)
@@ -50,14 +66,23 @@ def count(mask: np.ndarray) -> int:
     return int(np.count_nonzero(mask))
 
 
+def count_shared(mask: np.ndarray, other: np.ndarray) -> int:
+    """The number of voxels set in both, by pieces that stay within the cache."""
+    first, second = mask.ravel(), other.ravel()
+    return sum(count(first[i : i + _PIECE] & second[i : i + _PIECE]) for i in range(0, first.size, _PIECE))
+
+
 def ratio(part: float, whole: float) -> float | None:
     """`part / whole`, or None where there is no whole."""
     return float(part / whole) if whole else None
 
 
-def _void_mask(values: np.ndarray, labelled: np.ndarray, complaint: str) -> np.ndarray:
+def _void_mask(values: np.ndarray, labelled: np.ndarray | None, complaint: str) -> np.ndarray:
+    if labelled is None and values.dtype in (bool, np.int8, np.uint8) and values.view(np.uint8).max() <= 1:
+        return np.require(values.view(bool), requirements="CW")  # cc3d refuses an array that is read-only.
     void = np.not_equal(values, 0, order="C")
-    void &= labelled
+    if labelled is not None:
+        void &= labelled
     if values.dtype != bool:
         stray = np.not_equal(values, 1, order="C")
         stray &= void

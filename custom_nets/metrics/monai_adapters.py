@@ -10,9 +10,10 @@ from monai.handlers import IgniteMetricHandler, from_engine
 from monai.metrics import CumulativeIterationMetric, do_metric_reduction
 from monai.utils import MetricReduction
 
-from custom_nets.conventions import CONNECTIVITIES, DEFAULT_CONNECTIVITY, LithosegError
+from custom_nets.conventions import DEFAULT_CONNECTIVITY, LithosegError
 from custom_nets.metrics.masks import Spacing
-from custom_nets.metrics.scoring import check_choice, metric_groups, score_masks
+from custom_nets.metrics.scoring import metric_groups, score_masks
+from custom_nets.options import as_choice, as_connectivity
 
 _PRED_AND_LABEL = from_engine(["pred", "label"])
 
@@ -46,14 +47,11 @@ class VoidMetric(CumulativeIterationMetric):
     ) -> None:
         super().__init__()
         groups = metric_groups(has_spacing=spacing_mm is not None)
-        check_choice("metric (without spacing_mm)" if spacing_mm is None else "metric", name, groups)
-        check_choice("connectivity", connectivity, CONNECTIVITIES)
-        check_choice("reduction", reduction, list(MetricReduction))
-        self.name = name
-        self.group = groups[name]
+        self.name = as_choice("name (without spacing_mm)" if spacing_mm is None else "name", name, groups)
+        self.group = groups[self.name]
         self.spacing_mm = spacing_mm
-        self.connectivity = connectivity
-        self.reduction = reduction
+        self.connectivity = as_connectivity(connectivity)
+        self.reduction = as_choice("reduction", reduction, [choice.value for choice in MetricReduction])
 
     def _compute_tensor(self, y_pred: torch.Tensor, y: torch.Tensor | None = None, **kwargs: Any) -> torch.Tensor:
         if y is None:

@@ -1,12 +1,13 @@
 """Metrics that need only the four counts of the confusion matrix."""
 
-from custom_nets.metrics.masks import MaskPair, Scores, count, ratio
+from custom_nets.metrics.masks import MaskPair, Scores, count, count_shared, ratio
 
 
 def overlap_scores(pair: MaskPair) -> Scores:
     """Score the labelled voxels, with void as the positive class."""
-    labelled, predicted, true = count(pair.labelled), count(pair.predicted), count(pair.true)
-    hits = count(pair.predicted & pair.true)
+    labelled = pair.true.size if pair.labelled is None else count(pair.labelled)
+    predicted, true = count(pair.predicted), count(pair.true)
+    hits = count_shared(pair.predicted, pair.true)
     false_alarms, misses = predicted - hits, true - hits
     errors = false_alarms + misses
     void_iou = _agreement(hits, errors)

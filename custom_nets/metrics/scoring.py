@@ -1,14 +1,15 @@
 """One call that gives every metric."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
-from custom_nets.conventions import CONNECTIVITIES, DEFAULT_CONNECTIVITY, LithosegError
-from custom_nets.metrics.masks import MaskPair, Scores, Spacing, pair_masks
+from custom_nets.conventions import DEFAULT_CONNECTIVITY
+from custom_nets.metrics.masks import Scores, Spacing, pair_masks
 from custom_nets.metrics.overlap import overlap_scores
 from custom_nets.metrics.structure import structure_scores
 from custom_nets.metrics.surface import surface_scores
+from custom_nets.options import as_choice, as_connectivity
 
 GROUPS = ("overlap", "surface", "structure")
 
@@ -37,17 +38,17 @@ def score_masks(
         >>> score_masks(np.array([[1, 1], [0, 0]]), np.array([[1, 0], [0, -1]]))["iou"]
         0.5
     """
-    groups = (groups,) if isinstance(groups, str) else groups
-    check_choice("connectivity", connectivity, CONNECTIVITIES)
-    for group in groups:
-        check_choice("metric group", group, GROUPS)
-    scorers: dict[str, Callable[[MaskPair], Scores]] = {
-        "overlap": overlap_scores,
-        "surface": surface_scores,
-        "structure": lambda pair: structure_scores(pair, connectivity),
-    }
+    groups = [as_choice("groups", group, GROUPS) for group in ((groups,) if isinstance(groups, str) else groups)]
+    connectivity = as_connectivity(connectivity)
     pair = pair_masks(prediction, label, spacing_mm)
-    return {key: value for group in groups for key, value in scorers[group](pair).items()}
+    scores = overlap_scores(pair) if "overlap" in groups else {}
+    if set(groups) - {"overlap"}:
+        pair = pair.around_voids()
+    if "surface" in groups:
+        scores |= surface_scores(pair)
+    if "structure" in groups:
+        scores |= structure_scores(pair, connectivity)
+    return scores
 
 
 def metric_groups(has_spacing: bool) -> dict[str, str]:
@@ -56,9 +57,3 @@ def metric_groups(has_spacing: bool) -> dict[str, str]:
     empty = np.zeros((2, 2), dtype=bool)
     spacing_mm = 1.0 if has_spacing else None
     return {key: group for group in GROUPS for key in score_masks(empty, empty, spacing_mm, groups=(group,))}
-
-
-def check_choice(what: str, value: object, valid: Collection[object]) -> None:
-    """Raise `LithosegError`, listing the valid values, unless `value` is one of them."""
-    if value not in valid:
-        raise LithosegError(f"Unknown {what} {value!r}: choose from {', '.join(map(str, valid))}.")

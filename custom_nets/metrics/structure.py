@@ -28,9 +28,12 @@ def structure_scores(pair: MaskPair, connectivity: int) -> Scores:
 
 def _components(mask: np.ndarray, other: np.ndarray, connectivity: int) -> tuple[np.ndarray, np.ndarray]:
     """Each component's size in voxels, and the component (from 0) of each voxel that `other` shares, in C order."""
-    ids = label_voids(mask, connectivity)[0][mask]
+    if not mask.any():
+        return np.zeros(0, int), np.zeros(0, int)
+    voxels = np.flatnonzero(mask)
+    ids = label_voids(mask, connectivity)[0].take(voxels)
     ids -= 1
-    return np.bincount(ids), ids[other[mask]]
+    return np.bincount(ids), ids[other.take(voxels)]
 
 
 def _count_matches(
