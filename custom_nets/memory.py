@@ -34,7 +34,13 @@ def usable_bytes() -> int:
 
 def limit_freed_memory(baseline: int) -> None:
     """Hands freed pages back once the process far exceeds `baseline` bytes. Tiles of several shapes leave holes."""
-    if (libc := _glibc()) and resident_bytes() > baseline + _WORKING_BYTES:
+    if resident_bytes() > baseline + _WORKING_BYTES:
+        release_freed_memory()
+
+
+def release_freed_memory() -> None:
+    """Hands back the pages that `keep_freed_memory` has kept."""
+    if libc := _glibc():
         libc.malloc_trim(0)
 
 

@@ -153,9 +153,20 @@ def test_a_users_own_file_is_not_replaced(tmp_path, suffix):
     assert own.read_text() == "mine" and len(list(tmp_path.iterdir())) == 2
 
 
-def test_a_scan_too_large_to_measure_keeps_its_mask(done, tmp_path, monkeypatch):
-    monkeypatch.setattr("custom_nets.report.core_files.usable_bytes", lambda: 10**6)
+def test_a_scan_too_large_to_measure_is_refused_before_it_is_read(done, tmp_path, monkeypatch):
+    monkeypatch.setattr("custom_nets.analysis.voids.budget.usable_bytes", lambda: 10**6)
+    monkeypatch.setattr("custom_nets.io.volumes.Stream.__getitem__", lambda *_: pytest.fail("a voxel was read"))
     with pytest.raises(SystemExit, match=r"measuring it needs .* --report false"):
+        run("core", done.parent / f"{NAME}.nii.gz", "--out", tmp_path)
+    with pytest.raises(SystemExit, match="measuring it needs"):
+        run("measure", done / f"{NAME}_seg.nii.gz", "--out", tmp_path)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_scan_too_porous_to_measure_keeps_its_mask(done, tmp_path, monkeypatch):
+    monkeypatch.setattr("custom_nets.analysis.voids.budget._ASSUMED_POROSITY", 0)
+    monkeypatch.setattr("custom_nets.analysis.voids.budget.BYTES_PER_VOID_VOXEL", 1e15)
+    with pytest.raises(SystemExit, match=r"measuring it needs .* mask is written.* --report false"):
         run("core", done.parent / f"{NAME}.nii.gz", "--out", tmp_path)
     assert np.array_equal(load(tmp_path / f"{NAME}_seg.nii.gz"), load(done / f"{NAME}_seg.nii.gz"))
 

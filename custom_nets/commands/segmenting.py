@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import logging
-from typing import Any
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from custom_nets.commands.bundles import KARST_BUNDLE, LOG_BUNDLE, as_text, infer
-from custom_nets.conventions import DEFAULT_CONNECTIVITY, MASK_FORMATS, REFERENCES
+from custom_nets.conventions import DEFAULT_CONNECTIVITY, MASK_FORMATS, REFERENCES, LithosegError
 from custom_nets.options import (
     as_choice,
     as_connectivity,
@@ -15,6 +18,9 @@ from custom_nets.options import (
     as_path,
     as_spacing,
 )
+
+if TYPE_CHECKING:
+    from custom_nets.io.volumes import RawLayout
 
 
 def core(
@@ -31,6 +37,7 @@ def core(
     device: str = "auto",
     sample: str = "auto",
     amp: bool = True,
+    overwrite: bool = False,
 ) -> None:
     """Segments the voids in core scans and measures them.
 
@@ -38,19 +45,20 @@ def core(
     NAME_preview.png.
 
     Args:
-        scans: NIfTI, NRRD, MetaImage, TIFF or raw files, slices, folders of slices or DICOM, or folders of these.
+        scans: NIfTI, NRRD, MetaImage, TIFF, OME-Zarr or raw scans, slices or DICOM, or folders of these.
         out: the folder for the results.
         voxel_size: in mm, one number or x,y,z, in place of the file's.
         shape: of a raw file, as columns,rows,slices.
         dtype: of a raw file, such as uint16, or uint16be for big-endian.
-        format: of the mask; tiff writes NAME_seg.tif for Fiji.
-        report: false writes the mask and its preview alone.
+        format: of the mask; tiff writes NAME_seg.tif for Fiji, and zarr an OME-Zarr folder.
+        report: false writes the mask and its preview alone, in little memory whatever the length.
         mesh: also write the voids' surface as NAME_voids.ply, for ParaView.
         connectivity: 26 joins voxels that touch at all; 6 only those that share a face.
         bundle: a bundle, a training run's folder or a checkpoint, in place of the shipped weights.
         device: auto, cpu, cuda or cuda:N.
         sample: auto finds the core in the scan; box takes the whole scan as rock.
         amp: false computes in float32.
+        overwrite: true also computes what an earlier run has finished.
     """
     options = {
         "voxel_size": as_spacing(voxel_size),
@@ -61,7 +69,13 @@ def core(
         "mesh": as_flag("mesh", mesh),
         "connectivity": as_connectivity(connectivity),
         "sample": as_choice("sample", sample, ("auto", "box")),
+        "overwrite": as_flag("overwrite", overwrite),
     }
+    if shape is not None or dtype is not None:
+        from custom_nets.io.volumes import raw_layout
+
+        raw_layout(shape, dtype)
+    _check_places(scans, bundle)
     infer(KARST_BUNDLE, scans, out, bundle, device, amp, options)
 
 
@@ -100,10 +114,12 @@ def measure(
     from custom_nets.measuring import measure_mask
     from custom_nets.memory import keep_freed_memory
 
+    ignored, raw = ignored_value(ignore_label), raw_layout(shape, dtype)
+    _check_room(paths[0], raw)
     keep_freed_memory()
     logging.basicConfig(format="%(message)s")
     logging.getLogger(__package__).setLevel(logging.INFO)
-    measure_mask(*paths, folder, spacing_mm, ignored_value(ignore_label), raw_layout(shape, dtype), *choices)
+    measure_mask(*paths, folder, spacing_mm, ignored, raw, *choices)
 
 
 def log(
@@ -121,6 +137,7 @@ def log(
     bundle: str | None = None,
     device: str = "auto",
     amp: bool = True,
+    overwrite: bool = False,
 ) -> None:
     """Segments the fractures in borehole images and picks their dips.
 
@@ -142,6 +159,7 @@ def log(
         bundle: a bundle, a training run's folder or a checkpoint, in place of the shipped weights.
         device: auto, cpu, cuda or cuda:N.
         amp: false computes in float32.
+        overwrite: true also computes what an earlier run has finished.
     """
     numbers = {
         "window_m": window_m,
@@ -155,4 +173,34 @@ def log(
     options["survey"] = None if survey is None else as_path("survey", survey)
     options["reference"] = as_choice("reference", reference, REFERENCES)
     options["channel"] = as_text(channel)
+    options["overwrite"] = as_flag("overwrite", overwrite)
+    from custom_nets.log_options import as_window, make_hole
+
+    make_hole(diameter_mm, top_m, step_m, survey, inclination_deg, hole_azimuth_deg, reference)
+    if window_m is not None:
+        as_window(window_m)
+    _check_places(images, bundle)
     infer(LOG_BUNDLE, images, out, bundle, device, amp, options)
+
+
+def _check_places(inputs: Sequence[str], bundle: str | None) -> None:
+    """Refuses a run with nothing to work on. Beside others, a missing input fails in its turn and spares them."""
+    paths = [as_path("input", place) for place in inputs]
+    if not any(map(os.path.exists, paths)):
+        raise LithosegError(
+            f"{paths[0]}: no such file; check the path." if paths else "No input is given; name a file or a folder."
+        )
+    if bundle is not None and not (path := as_path("bundle", bundle)).exists():
+        raise LithosegError(f"{path}: no such checkpoint or bundle; check the path.")
+
+
+def _check_room(mask: Path, raw: RawLayout | None) -> None:
+    """Refuses a mask that is too large to measure, before its voxels are read."""
+    from custom_nets.analysis.voids.budget import check_memory
+    from custom_nets.io.volumes import open_volume
+
+    try:
+        shape = open_volume(mask, raw=raw).data.shape
+    except LithosegError:  # A raw mask's type may differ from --dtype, and any other fault shows when it is read.
+        shape = raw.shape if raw else ()
+    check_memory(mask, shape, "crop it")

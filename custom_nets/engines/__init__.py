@@ -9,7 +9,7 @@ from custom_nets.engines.evaluator import CoreEvaluator
 from custom_nets.engines.handlers import Progress, TensorBoard
 from custom_nets.engines.keeping import KeepModels
 from custom_nets.engines.log_data import list_labelled_logs, list_logs, split_logs
-from custom_nets.engines.log_results import PickDipsd, SaveLogd, make_hole
+from custom_nets.engines.log_results import PickDipsd, SaveLogd
 from custom_nets.engines.processes import join_processes
 from custom_nets.engines.provenance import describe_run
 from custom_nets.engines.recipes import make_loss, make_network, make_optimizer, make_recipe
@@ -18,6 +18,7 @@ from custom_nets.engines.starting import choose_start
 from custom_nets.engines.suggesting import SuggestSlicesd
 from custom_nets.engines.trainer import BlockInferer, CoreTrainer
 from custom_nets.engines.workflow import find_bundle_root, run_engine
+from custom_nets.log_options import make_hole
 
 __all__ = [
     "AsMaskd",

@@ -4,24 +4,32 @@ from __future__ import annotations
 
 import logging
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from monai.transforms import Transform
+from numpy.typing import NDArray
 
+from custom_nets.analysis.voids import budget
 from custom_nets.conventions import DEFAULT_CONNECTIVITY, MASK_FORMATS, VOID
+from custom_nets.engines.batch import Saver
+from custom_nets.engines.provenance import with_precision
+from custom_nets.engines.stamps import seal
 from custom_nets.inferers import Segmentation
 from custom_nets.io.datasets import MASK_SUFFIX
 from custom_nets.io.replacing import check_replaceable
-from custom_nets.io.volumes import is_our_own, write_volume
+from custom_nets.io.volumes import is_our_own, read_stamp, write_volume
 from custom_nets.options import as_choice, as_connectivity, as_flag, as_path, as_spacing
-from custom_nets.report.core_files import CoreFiles, check_memory
+from custom_nets.report.core_files import CoreFiles, measurement_paths
 from custom_nets.report.core_views import Core
-from custom_nets.report.preview import write_preview
+from custom_nets.report.preview import Preview
 from custom_nets.transforms.thumbnail import slabs_of
 
 logger = logging.getLogger(__name__)
+
+_PREVIEW = "_preview.png"
 
 
 class CheckMemoryd(Transform):
@@ -31,19 +39,21 @@ class CheckMemoryd(Transform):
         self.report, self.mesh = as_flag("report", report), as_flag("mesh", mesh)
 
     def __call__(self, data: dict[str, Any]) -> dict[str, Any]:
+        if self.report or self.mesh:
+            budget.check_memory(data["volume"].path, data["image"].shape, _fix(self.mesh))
         return data
 
 
-class SaveMaskd(Transform):
+class SaveMaskd(Saver):
     """Writes ``pred`` as ``NAME_seg.nii.gz`` on the grid of ``volume``, and logs the porosity.
 
-    The mask alone is written slab by slab. Anything more holds it in memory.
+    The mask and the preview are made slab by slab. A report or a mesh holds the mask in memory.
 
     Args:
         inputs: the data of the whole run, none of whose images is overwritten.
         preview: also write ``NAME_preview.png``.
         voxel_size: in mm, in place of ``spacing_mm``.
-        format: ``"tiff"`` writes ``NAME_seg.tif`` instead.
+        format: ``"tiff"`` or ``"zarr"`` in place of NIfTI.
         report, mesh: also write what `CoreFiles` does.
         provenance: what the report says of the model; see `describe_run`.
     """
@@ -69,32 +79,59 @@ class SaveMaskd(Transform):
         self.connectivity = as_connectivity(connectivity)
         self.provenance = provenance
 
+    def wanted(self, name: str) -> list[Path]:
+        pictures = [self.output_dir / f"{name}{suffix}" for suffix in [self.suffix] + [_PREVIEW] * self.preview]
+        return pictures + measurement_paths(self.output_dir, name, self.report, self.mesh)
+
+    def read_stamp(self, mask: Path) -> str | None:
+        return read_stamp(mask)
+
     def __call__(self, data: dict[str, Any]) -> dict[str, Any]:
         name, volume, scan = data["name"], data["volume"], data["image"]
         segmentation: Segmentation = data["pred"]
-        spacing_mm = self.spacing_mm or data["spacing_mm"]
-        written = [self.output_dir / f"{name}{self.suffix}"]
+        spacing_mm, shape = self.spacing_mm or data["spacing_mm"], scan.source.shape
+        written = self.wanted(name)[: 1 + self.preview]
         check_replaceable(written[0], self.inputs, is_our_own)
         if self.preview:  # Those of earlier releases carry no mark to know them by.
-            written.append(self.output_dir / f"{name}_preview.png")
             check_replaceable(written[1], self.inputs, Path.is_file)
         files = CoreFiles(self.output_dir, name, self.inputs, self.report, self.mesh)
-        core, slabs = None, iter(segmentation)
-        if self.preview or files.wanted:
-            phases, unsure = segmentation.phases()
+        core, preview = None, Preview(volume.data, scan.scaling) if self.preview else None
+        if files.wanted:
+            budget.check_memory(volume.path, shape, _fix(self.mesh))
             sample = "outline" if scan.outline.bodies else "scan"
+            phases, unsure = np.empty(shape, np.uint8, "F"), np.empty(shape, bool, "F")
             core = Core(volume.path.name, phases, spacing_mm, sample, scan.greys, unsure)
-            slabs = (slab == VOID for _, slab in slabs_of(phases))
-        write_volume(written[0], slabs, volume.header, spacing_mm=spacing_mm)
-        if core and self.preview:
-            write_preview(written[1], core)
+        slabs = _void_slabs(segmentation, preview, core) if preview or core else segmentation
+        # Compressed bytes depend on how the data is cut, and slabs on the machine and the count of processes.
+        slices = (one for slab in slabs for _, one in slabs_of(slab, 1))
+        write_volume(written[0], slices, volume.header, spacing_mm=spacing_mm, stamp=data.get("stamp") or "")
+        if preview:
+            preview.write(written[1], spacing_mm)
+        seal(written[0], written[1:])
         if spacing_mm:
             voids = f"{segmentation.void_voxels * math.prod(spacing_mm):.4g} mm3 of voids"
         else:
             voids = f"{segmentation.void_voxels:,} void voxels; --voxel_size MM gives mm3"
         paths = " and ".join(map(str, written))
         logger.info("%s: porosity %.2f %% (%s). Wrote %s", name, 100 * segmentation.porosity, voids, paths)
-        if core and files.wanted:
-            check_memory(volume.path, core.phases, "its mask is written; crop it, or add --report false")
-            files.write(core, self.connectivity, self.provenance)
+        if core:
+            budget.check_memory(volume.path, shape, f"its mask is written; {_fix(self.mesh)}", segmentation.void_voxels)
+            files.write(core, self.connectivity, with_precision(self.provenance, data))
+            seal(written[0], files.wanted.values())
         return {"name": name, "path": written[0], "porosity": segmentation.porosity}
+
+
+def _void_slabs(segmentation: Segmentation, preview: Preview | None, core: Core | None) -> Iterator[NDArray[np.bool_]]:
+    """The mask's slabs, which fill `preview` and `core` as they pass."""
+    done = 0
+    for phases, unsure in segmentation.chunks():
+        zs = slice(done, done := done + phases.shape[2])
+        if preview:
+            preview.phases.note(zs.start, phases)
+        if core and core.unsure is not None:
+            core.phases[:, :, zs], core.unsure[:, :, zs] = phases, unsure
+        yield phases == VOID
+
+
+def _fix(mesh: bool) -> str:
+    return f"crop it, or add --report false{' and leave out --mesh' * mesh}"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from itertools import chain
 from typing import Any, cast
 
@@ -15,7 +15,7 @@ from torch.utils.data import Dataset
 
 from custom_nets.conventions import LithosegError, user_error
 from custom_nets.engines.batch import Batch, Saver
-from custom_nets.engines.team import Slab, Team, join_team
+from custom_nets.engines.team import Share, Team, join_team
 from custom_nets.inferers import LogInferer, Segmentation, SlabInferer
 from custom_nets.inferers.hardware import pick_device
 
@@ -79,7 +79,7 @@ class CoreEvaluator(SupervisedEvaluator):
         steps = getattr(self.postprocessing, "transforms", [self.postprocessing])
         saver = steps[-1] if steps and isinstance(steps[-1], Saver) else None
         left = batch.plan(self.dataset.data, self.network, saver, self.team)  # type: ignore[attr-defined]
-        self._by_slabs = isinstance(self.inferer, SlabInferer) and len(left) < self.team.count
+        self._by_slabs = isinstance(self.inferer, SlabInferer) and 0 < len(left) < self.team.count
         return left if self._by_slabs else dict(list(left.items())[self.team.rank :: self.team.count])
 
     def _fire_event(self, event_name: Any, *args: Any, **kwargs: Any) -> None:
@@ -91,7 +91,7 @@ class CoreEvaluator(SupervisedEvaluator):
         if index not in self._own:
             return []
         if self._by_slabs and self.team.rank:
-            self.team.offer(self._share(index))
+            self.team.offer(lambda: self._share(self.dataset[index]))
             return []
         try:
             engine.state.output = [self._together(index) if self._by_slabs else self._alone(index)]
@@ -112,13 +112,20 @@ class CoreEvaluator(SupervisedEvaluator):
         return self._finish(index, data, inferer.segment(data["image"], self.network, data["name"], data.get("label")))
 
     def _together(self, index: int) -> dict[str, Any]:
+        """Each process computes a share of one scan's slabs, and the first writes the results."""
         with self.team.collecting() as others:
             data = self.dataset[index]
-            return self._finish(index, data, Segmentation(chain(self._share(index, data), others), data["image"]))
+            precision, own = self._share(data)
+            slabs = chain(own, others(data["name"], precision))
+            return self._finish(index, data, Segmentation(slabs, data["image"]))
 
-    def _share(self, index: int, data: dict[str, Any] | None = None) -> Iterator[Slab]:
-        data, share = data or self.dataset[index], (self.team.rank, self.team.count)
-        yield from cast(SlabInferer, self.inferer).slabs(data["image"], self.network, data["name"], share=share)
+    def _share(self, data: dict[str, Any]) -> Share:
+        inferer, share = cast(SlabInferer, self.inferer), (self.team.rank, self.team.count)
+        return self._precision(data), inferer.slabs(data["image"], self.network, data["name"], share=share)
 
     def _finish(self, index: int, data: dict[str, Any], pred: object) -> dict[str, Any]:
-        return self.postprocessing(data | {"pred": pred, "stamp": self._own[index]})
+        return self.postprocessing(data | {"pred": pred, "stamp": self._own[index], "precision": self._precision(data)})
+
+    def _precision(self, data: dict[str, Any]) -> str:
+        shape = getattr(data["image"], "source", data["image"]).shape
+        return cast(SlabInferer, self.inferer).precision(self.network, shape)

@@ -15,12 +15,17 @@ from custom_nets.analysis.dips import Hole, dip_table
 from custom_nets.analysis.log_density import WINDOW_M
 from custom_nets.analysis.log_structure import measure_structure
 from custom_nets.analysis.sinusoids import find_sinusoids
-from custom_nets.conventions import REFERENCES, LithosegError
+from custom_nets.conventions import LithosegError
+from custom_nets.engines.batch import Saver
+from custom_nets.engines.provenance import with_precision
+from custom_nets.engines.stamps import seal
 from custom_nets.io.atomic import write_json
 from custom_nets.io.datasets import MASK_SUFFIX
-from custom_nets.io.logs import ImageLog, Survey, is_our_las, is_our_picture, read_survey, write_picture
+from custom_nets.io.logs import ImageLog, is_our_las, is_our_picture, write_picture
+from custom_nets.io.logs.pictures import read_picture_stamp
 from custom_nets.io.replacing import IsOurs, begins_with, check_replaceable, is_our_summary
-from custom_nets.options import as_choice, as_flag, as_number, as_path, as_within
+from custom_nets.log_options import MAX_STEP_M, as_window
+from custom_nets.options import as_flag, as_path
 from custom_nets.report.log_preview import write_log_preview
 from custom_nets.report.log_report import write_log_report
 from custom_nets.report.log_summary import summarise
@@ -29,7 +34,6 @@ from custom_nets.report.page import REPORT_START
 
 logger = logging.getLogger(__name__)
 
-_MAX_STEP_M = 0.5
 _RESULTS: dict[str, tuple[str, IsOurs]] = {
     "report": ("_report.html", begins_with(REPORT_START)),
     "mask": (f"{MASK_SUFFIX}.png", is_our_picture),
@@ -39,34 +43,7 @@ _RESULTS: dict[str, tuple[str, IsOurs]] = {
     "summary": ("_summary.json", is_our_summary),
     "preview": ("_preview.png", is_our_picture),
 }
-
-
-def make_hole(
-    diameter_mm: object = None,
-    top_m: object = None,
-    step_m: object = None,
-    survey: object = None,
-    inclination_deg: object = None,
-    hole_azimuth_deg: object = None,
-    reference: object = "auto",
-) -> Hole:
-    """The geometry that the options give. The ranges catch inches for millimetres, and millimetres for metres."""
-    stations = None if survey is None else read_survey(as_path("survey", survey))
-    if inclination_deg is not None or hole_azimuth_deg is not None:
-        if stations is not None:
-            raise LithosegError(f"{stations.path}: a survey and a constant orientation are both given; keep one.")
-        inclination = None if inclination_deg is None else as_within("inclination_deg", inclination_deg, 0, 180)
-        if inclination is None or (inclination and hole_azimuth_deg is None):
-            raise LithosegError("An inclined hole needs both --inclination_deg and --hole_azimuth_deg; add the other.")
-        azimuth = as_within("hole_azimuth_deg", hole_azimuth_deg or 0, 0, 360)
-        stations = Survey(Path(), *np.array([[0], [inclination], [azimuth]]))
-    return Hole(
-        None if diameter_mm is None else as_within("diameter_mm", diameter_mm, 20, 10_000),
-        None if top_m is None else as_number("top_m", top_m),
-        None if step_m is None else as_within("step_m", step_m, 1e-5, _MAX_STEP_M),
-        stations,
-        as_choice("reference", reference, REFERENCES),
-    )
+_has_depths = begins_with(b"top_row,bottom_row,top_m,")
 
 
 class PickDipsd(Transform):
@@ -79,12 +56,12 @@ class PickDipsd(Transform):
 
     def __init__(self, hole: Hole | None = None, window_m: object = WINDOW_M) -> None:
         self.hole = hole or Hole()
-        self.window_m = as_within("window_m", window_m, 0.01, 10_000)
+        self.window_m = as_window(window_m)
 
     def __call__(self, data: dict[str, Any]) -> dict[str, Any]:
         log: ImageLog = data["log"]
         # A file with a coarser step counts its depths in some unit that it does not name.
-        names = ("top_m", "step_m") if log.step_m and log.step_m <= _MAX_STEP_M else ()
+        names = ("top_m", "step_m") if log.step_m and log.step_m <= MAX_STEP_M else ()
         hole = replace(self.hole, **{name: getattr(log, name) for name in names if getattr(self.hole, name) is None})
         if hole.step_m and self.window_m < hole.step_m:
             raise LithosegError(f"{log.path}: its rows are {hole.step_m:g} m apart; give a longer --window_m.")
@@ -98,7 +75,7 @@ class PickDipsd(Transform):
         return data | {"sinusoids": sinusoids, "hole": hole, "picks": picks, "structure": structure}
 
 
-class SaveLogd(Transform):
+class SaveLogd(Saver):
     """Writes a log's mask, picks, densities, summary and report, and logs what is known and what is not.
 
     Args:
@@ -119,12 +96,21 @@ class SaveLogd(Transform):
         self.preview = as_flag("preview", preview)
         self.provenance = provenance
 
+    def wanted(self, name: str) -> list[Path]:
+        paths = self._paths(name)
+        optional = {"preview": self.preview, "las": _has_depths(paths["density"])}
+        return [paths.pop("mask"), *(path for result, path in paths.items() if optional.get(result, True))]
+
+    def read_stamp(self, mask: Path) -> str | None:
+        return read_picture_stamp(mask)
+
     def __call__(self, data: dict[str, Any]) -> dict[str, Any]:
         name, log, image, mask = data["name"], data["log"], data["image"], data["pred"]
         sinusoids, picks, hole, structure = data["sinusoids"], data["picks"], data["hole"], data["structure"]
         paths = self._claim(name, las=structure.edge_depths_m is not None)
-        summary = summarise(log, image.nulls, mask, hole, picks, structure, data.get("channel"), self.provenance)
-        write_picture(paths["mask"], mask if log.file_rows is None else mask[log.file_rows])
+        provenance = with_precision(self.provenance, data)
+        summary = summarise(log, image.nulls, mask, hole, picks, structure, data.get("channel"), provenance)
+        write_picture(paths["mask"], mask if log.file_rows is None else mask[log.file_rows], data.get("stamp"))
         write_picks(paths["picks"], picks, structure)
         write_density(paths["density"], structure, hole, log.file_rows)
         if "las" in paths:
@@ -133,6 +119,7 @@ class SaveLogd(Transform):
         if "preview" in paths:
             write_log_preview(paths["preview"], image, mask, sinusoids, hole)
         write_log_report(paths["report"], name, image, mask, sinusoids, picks, hole, structure, summary)
+        seal(paths["mask"], paths.values())
         logger.info(
             "%s: %d picks; fractures cover %.2f %% of the wall. Wrote %s",
             name,
@@ -144,9 +131,12 @@ class SaveLogd(Transform):
             logger.info("%s: %s", name, note)
         return {"name": name, "path": paths["mask"], "pick_count": summary["pick_count"]}
 
+    def _paths(self, name: str) -> dict[str, Path]:
+        return {result: self.output_dir / f"{name}{suffix}" for result, (suffix, _) in _RESULTS.items()}
+
     def _claim(self, name: str, las: bool) -> dict[str, Path]:
         """The files to write, all replaceable. No earlier result stays: a preview is drawn again, and a LAS deleted."""
-        paths = {result: self.output_dir / f"{name}{suffix}" for result, (suffix, _) in _RESULTS.items()}
+        paths = self._paths(name)
         if not (self.preview or is_our_picture(paths["preview"])):
             del paths["preview"]
         stale = None if las else paths.pop("las")

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import hashlib
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import torch
 
-from custom_nets.inferers.hardware import fast_dtype, pick_device
+from custom_nets.inferers.hardware import pick_device
 from custom_nets.io.bundle_folder import read_metadata
 from custom_nets.io.checkpoint import checkpoint_file
 from custom_nets.options import as_flag
@@ -26,5 +28,10 @@ def describe_run(
         "preset": preset,
         "weights_sha256": digest,
         "device": str(device),
-        "precision": str(fast_dtype(device, as_flag("amp", amp))).removeprefix("torch."),
+        "precision": "auto" if as_flag("amp", amp) else "float32",
     }
+
+
+def with_precision(provenance: Mapping[str, str] | None, data: Mapping[str, Any]) -> Mapping[str, str] | None:
+    """`provenance` with the arithmetic that the inferer chose for one scan."""
+    return {**provenance, "precision": data["precision"]} if provenance and "precision" in data else provenance

@@ -6,7 +6,7 @@ import hashlib
 import json
 import os
 from collections import UserString
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,7 @@ from custom_nets.conventions import LithosegError
 from custom_nets.io.volumes import metaimage, nrrd
 from custom_nets.io.volumes.folders import contents
 from custom_nets.io.volumes.volume import reading
+from custom_nets.io.volumes.zarr_reading import is_zarr
 from custom_nets.options import as_path
 
 # Places, and the choice of files to write, decide the content of none. The provenance has the weights and the device.
@@ -59,7 +60,7 @@ def stamp_of(settings: str, scan: Path) -> str | None:
     return hashlib.sha256(_as_bytes([settings, signatures])).hexdigest()[:_STAMP_DIGITS]
 
 
-def seal(mask: Path, others: Sequence[Path]) -> None:
+def seal(mask: Path, others: Iterable[Path]) -> None:
     """Gives the other results of a finished scan the date of its mask, since a table has no room for a stamp."""
     with suppress(OSError):  # Where dates cannot be set, the scan is merely computed again.
         dated = mask.stat()
@@ -76,9 +77,9 @@ def is_sealed(mask: Path, others: Sequence[Path]) -> bool:
 
 
 def _files_of(scan: Path) -> list[Path]:
+    if is_zarr(scan):
+        return sorted(Path(folder, name) for folder, _, names in os.walk(scan, followlinks=True) for name in names)
     if scan.is_dir():
-        if scan.suffix.lower() == ".zarr" or any((scan / name).exists() for name in ("zarr.json", ".zattrs")):
-            return sorted(path for path in scan.rglob("*") if path.is_file())
         found = contents(scan)  # This leaves out results that are written beside the slices.
         return [*found.pictures, *found.dicom]
     for module in (nrrd, metaimage):
@@ -106,8 +107,8 @@ def _is_plain(value: Any) -> bool:
 
 def _names_a_file(leaf: Any) -> bool:
     try:
-        return os.path.isfile(as_path("option", leaf))
-    except (LithosegError, RuntimeError):  # It is no path, or ~name is no user's folder.
+        return as_path("option", leaf).is_file()
+    except (LithosegError, OSError, RuntimeError):  # It is no path, or ~name is no user's folder.
         return False
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import atexit
 import os
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
@@ -21,6 +21,8 @@ from torch import distributed as dist
 from custom_nets.conventions import LithosegError, user_error
 
 Slab = NDArray[np.uint8]
+Share = tuple[str, Iterable[Slab]]
+"""The name of a precision, and the slabs that are computed in it."""
 
 # A process may wait for another's whole share of a folder. One that dies closes its connections, which ends the wait.
 _PATIENCE = timedelta(days=20)
@@ -42,30 +44,37 @@ class Team:
         return values
 
     @contextmanager
-    def collecting(self) -> Iterator[Iterator[Slab]]:
-        """In the first process: the slabs that the others `offer`, in order. Its end releases them, come what may."""
+    def collecting(self) -> Iterator[Callable[[str, str], Iterator[Slab]]]:
+        """In the first process: given a scan's name and precision, the slabs that the others `offer`, in order.
+
+        The block's end releases them, however many were read.
+        """
         waiting = list(range(1, self.count))
 
-        def slabs() -> Iterator[Slab]:
+        def slabs(name: str, precision: str) -> Iterator[Slab]:
             while waiting:
-                self._send(True, waiting[0])
-                if isinstance(message := self._receive(waiting[0]), str):
-                    raise LithosegError(message)
-                if message is None:
-                    self._send(False, waiting.pop(0))
-                else:
-                    shape, packed = message
-                    yield np.frombuffer(isal_zlib.decompress(packed), np.uint8).reshape(shape, order="F").copy("K")
+                self._send(True, rank := waiting[0])
+                match self._receive(rank):
+                    case str(mistake):
+                        raise LithosegError(f"Process {rank}: {mistake}")
+                    case (other, _, _) if other != precision:
+                        raise LithosegError(
+                            f"{name}: process {rank} computes in {other} and the first in {precision}; add --amp false."
+                        )
+                    case (_, shape, packed):
+                        yield np.frombuffer(bytearray(isal_zlib.decompress(packed)), np.uint8).reshape(shape, order="F")
+                    case _:
+                        self._send(False, waiting.pop(0))
 
         try:
-            yield slabs()
+            yield slabs
         finally:
             for rank in waiting:
                 self._send(False, rank)
 
-    def offer(self, slabs: Iterable[Slab]) -> None:
-        """In the others: computes `slabs` now, and hands them over on request, or else the mistake that they met."""
-        with _kept(slabs) as messages:
+    def offer(self, compute: Callable[[], Share]) -> None:
+        """In the others: computes a share now, and hands over on request its slabs, or the mistake that it met."""
+        with _kept(compute) as messages:
             while self._receive(0):
                 self._send(next(messages, None), 0)
 
@@ -95,15 +104,16 @@ def _joined() -> Team:
 
 
 @contextmanager
-def _kept(slabs: Iterable[Slab]) -> Iterator[Iterator[Any]]:
-    """Each slab's shape and compressed bytes, from a temporary file; or the one line of a mistake."""
+def _kept(compute: Callable[[], Share]) -> Iterator[Iterator[Any]]:
+    """Each slab's precision, shape and compressed bytes, from a temporary file; or the one line of a mistake."""
     with ExitStack() as stack:
         messages: Iterator[Any]
         try:
+            precision, slabs = compute()
             file = stack.enter_context(tempfile.TemporaryFile())
             sizes = [(slab.shape, file.write(isal_zlib.compress(slab.tobytes("F"), 1))) for slab in slabs]
             file.seek(0)
-            messages = ((shape, file.read(size)) for shape, size in sizes)
+            messages = ((precision, shape, file.read(size)) for shape, size in sizes)
         except OSError as error:
             messages = iter([f"Cannot keep a share of the mask ({error.strerror}); set TMPDIR to a folder with room."])
         except Exception as error:

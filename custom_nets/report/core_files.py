@@ -9,17 +9,16 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from custom_nets.analysis.voids import budget
 from custom_nets.conventions import VOID, LithosegError
 from custom_nets.io.atomic import make_folder, write_json, write_table
 from custom_nets.io.mesh import MESH_START, write_mesh
 from custom_nets.io.replacing import begins_with, check_replaceable, is_our_summary
-from custom_nets.memory import usable_bytes
 from custom_nets.report.core_views import Core
 from custom_nets.report.page import REPORT_START
 
 logger = logging.getLogger(__name__)
 
-BYTES_PER_VOXEL, BYTES_PER_VOID_VOXEL = 12, 25
 _MEASUREMENTS = {
     "_report.html": begins_with(REPORT_START),
     "_summary.json": is_our_summary,
@@ -30,13 +29,13 @@ _MESH, _is_our_mesh = "_voids.ply", begins_with(MESH_START)
 
 
 def check_memory(path: Path, phases: NDArray[np.uint8], fix: str) -> None:
-    """Fails if measuring `phases` could take more memory than there is."""
-    voids = sum(np.count_nonzero(layer == VOID) for layer in phases.T)
-    needed, free = BYTES_PER_VOXEL * phases.size + BYTES_PER_VOID_VOXEL * voids, usable_bytes()
-    if needed > free:
-        raise LithosegError(
-            f"{path}: measuring it needs {needed / 1e9:.1f} GB, and {free / 1e9:.1f} GB is free; {fix}."
-        )
+    """Fails if measuring `phases` would take more memory than there is."""
+    budget.check_memory(path, phases.shape, fix, sum(int(np.count_nonzero(layer == VOID)) for layer in phases.T))
+
+
+def measurement_paths(folder: Path, name: str, report: bool, mesh: bool) -> list[Path]:
+    """The files that `CoreFiles` is sure to write."""
+    return [folder / f"{name}{suffix}" for suffix in [*_MEASUREMENTS] * report + [_MESH] * mesh]
 
 
 class CoreFiles:

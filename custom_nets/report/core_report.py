@@ -19,7 +19,7 @@ from custom_nets.analysis.voids.table import KINDS
 from custom_nets.conventions import OUTSIDE, UNSURE_WITHIN
 from custom_nets.report.core_charts import profile_chart, size_chart, width_chart
 from custom_nets.report.core_summary import Table, named
-from custom_nets.report.core_views import OUTSIDE_COLOUR, Core, coarsened, section
+from custom_nets.report.core_views import OUTSIDE_COLOUR, Core, coarsened, extent, normals, section
 from custom_nets.report.page import picture_uri, write_page
 from custom_nets.void_sizes import SMALL_DIAMETERS_MM
 
@@ -88,7 +88,7 @@ def _stacks(core: Core, structure: Structure, profile: Table) -> list[dict[str, 
     """For each axis, evenly spread slices of the sample, and the one where the network was least sure."""
     rows = {
         normal: {column: values[profile["axis"] == "xyz"[normal]] for column, values in profile.items()}
-        for normal in core.normals
+        for normal in normals(core.phases.shape)
     }
     chosen, least_sure = {}, {}
     for normal, own in rows.items():
@@ -99,15 +99,16 @@ def _stacks(core: Core, structure: Structure, profile: Table) -> list[dict[str, 
             least_sure[normal] = int(np.nan_to_num(own["unsure_share"] * own["sample_voxels"]).argmax())
             chosen[normal].add(least_sure[normal])
     pixels = min(_MOST_PIXELS, _PIXELS / sum(map(len, chosen.values())))
+    pictures = core.pictures(chosen)
     return [
         {
             "axis": normal,
-            "extent": core.extent(normal).tolist(),
+            "extent": extent(core.phases.shape, core.spacing, normal).tolist(),
             "step": core.spacing[normal],
             "leastSure": least_sure.get(normal),
             "slices": [
                 {"index": index, "porosity": float(np.nan_to_num(own["porosity"][index]))}
-                | _layers(core, structure, normal, index, pixels)
+                | _layers(core, structure, normal, index, pictures[normal, index], pixels)
                 for index in sorted(chosen[normal])
             ],
         }
@@ -115,8 +116,9 @@ def _stacks(core: Core, structure: Structure, profile: Table) -> list[dict[str, 
     ]
 
 
-def _layers(core: Core, structure: Structure, normal: int, index: int, pixels: float) -> dict[str, str]:
-    grey = core.picture(normal, index)
+def _layers(
+    core: Core, structure: Structure, normal: int, index: int, grey: NDArray[np.uint8], pixels: float
+) -> dict[str, str]:
     factor = math.ceil(math.sqrt(grey.size / pixels))
 
     def coarse(codes: NDArray[Any]) -> NDArray[np.uint8]:

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,7 @@ Greys = Callable[[tuple[slice, ...]], NDArray[np.float32]]
 
 OUTSIDE_COLOUR = (30, 70, 140)
 _PLAIN_ROCK = 70
+_SLAB_VOXELS = 2**22
 
 
 @dataclass(frozen=True)
@@ -43,35 +43,47 @@ class Core:
     def spacing(self) -> tuple[float, ...]:
         return self.spacing_mm or (1.0, 1.0, 1.0)
 
-    @property
-    def normals(self) -> list[int]:
-        """The axes across which a section is more than a line, z first."""
-        return [axis for axis in (2, 1, 0) if min(np.delete(self.phases.shape, axis)) > 1] or [2]
-
-    def extent(self, normal: int) -> NDArray[np.float64]:
-        """A section's true width and height."""
-        return np.delete(np.multiply(self.phases.shape, self.spacing), normal)
-
-    def picture(self, normal: int, index: int) -> NDArray[np.uint8]:
-        """A `section` of the scan, in greys that all sections share."""
+    def pictures(self, chosen: Mapping[int, Collection[int]]) -> dict[tuple[int, int], NDArray[np.uint8]]:
+        """The scan's `section`s, given their indices by normal, in shared greys. The scan is read once, in order."""
+        shape, wanted = self.phases.shape, [(normal, index) for normal in chosen for index in chosen[normal]]
         if self.greys is None:
-            return np.full_like(section(self.phases, normal, index), _PLAIN_ROCK)
-        black, white = self._grey_range
-        return np.clip((self._greys(normal, index) - black) * (255 / (white - black or 1)), 0, 255).astype(np.uint8)
+            return {place: np.full_like(section(self.phases, *place), _PLAIN_ROCK) for place in wanted}
+        middles = [(normal, shape[normal] // 2) for normal in normals(shape)]
+        parts: dict[tuple[int, int], list[NDArray[np.float32]]] = {place: [] for place in wanted + middles}
+        thickness = max(1, _SLAB_VOXELS // (shape[0] * shape[1]))
+        for start in range(0, shape[2], thickness):
+            slab = self.greys((slice(0, shape[0]), slice(0, shape[1]), slice(start, min(start + thickness, shape[2]))))
+            for (normal, index), rows in parts.items():
+                if 0 <= (place := index - start * (normal == 2)) < slab.shape[normal]:
+                    rows.append(section(slab, normal, place).copy())
+        levels = grey_range(
+            (np.concatenate(parts[place]) for place in middles), (section(self.phases, *place) for place in middles)
+        )
+        return {place: shaded(np.concatenate(parts.pop(place)), levels) for place in wanted}
 
-    def _greys(self, normal: int, index: int) -> NDArray[np.float32]:
-        assert self.greys
-        box = tuple(slice(index, index + 1) if axis == normal else slice(n) for axis, n in enumerate(self.phases.shape))
-        return section(self.greys(box), normal, 0)
 
-    @cached_property
-    def _grey_range(self) -> list[float]:
-        middles = [(normal, self.phases.shape[normal] // 2) for normal in self.normals]
-        greys = np.concatenate([self._greys(*middle).ravel() for middle in middles])
-        inside = np.concatenate([section(self.phases, *middle).ravel() for middle in middles]) != OUTSIDE
-        black, white = np.quantile(greys[inside] if inside.any() else greys, [0.001, 0.995]).tolist()
-        # The network sees voids near −1. Without any, noise alone would be stretched from black to white.
-        return [min(black, white - 1), white]
+def normals(shape: Sequence[int]) -> list[int]:
+    """The axes across which a section is more than a line, z first."""
+    return [axis for axis in (2, 1, 0) if min(np.delete(shape, axis)) > 1] or [2]
+
+
+def extent(shape: Sequence[int], spacing: Sequence[float] | None, normal: int) -> NDArray[np.float64]:
+    """A section's true width and height."""
+    return np.delete(np.multiply(shape, spacing or 1.0), normal)
+
+
+def grey_range(greys: Iterable[NDArray[np.float32]], phases: Iterable[NDArray[np.uint8]]) -> tuple[float, float]:
+    """Black and white, from the sample in some sections."""
+    values = np.concatenate([part.ravel() for part in greys])
+    inside = np.concatenate([part.ravel() for part in phases]) != OUTSIDE
+    black, white = np.quantile(values[inside] if inside.any() else values, [0.001, 0.995]).tolist()
+    # The network sees voids near −1. Without any, noise alone would be stretched from black to white.
+    return min(black, white - 1), white
+
+
+def shaded(greys: NDArray[np.float32], levels: tuple[float, float]) -> NDArray[np.uint8]:
+    black, white = levels
+    return np.clip((greys - black) * (255 / (white - black or 1)), 0, 255).astype(np.uint8)
 
 
 def section(volume: NDArray[Any], normal: int, index: int) -> NDArray[Any]:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from custom_nets.analysis.voids.budget import is_tight
 from custom_nets.analysis.voids.grid import Distances, Floats, Grid, Indices, Labels
 from custom_nets.analysis.voids.percolation import Passage, find_ends, measure_passage
 from custom_nets.analysis.voids.search import straightest_route
@@ -18,6 +19,7 @@ from custom_nets.analysis.voids.table import FRACTURE, Axes, Voids, describe_voi
 from custom_nets.analysis.voids.tallies import tally
 from custom_nets.analysis.voids.thickness import Radii, local_radii, tally_radii, wall_distances
 from custom_nets.conventions import DEFAULT_CONNECTIVITY, OUTSIDE, ROCK, VOID, LithosegError
+from custom_nets.memory import release_freed_memory
 from custom_nets.void_sizes import label_voids
 
 MAX_VOIDS = 5_000_000
@@ -91,20 +93,26 @@ def measure_structure(
     grid = Grid.around(phases.astype(np.uint8, copy=False), spacing_mm or (1, 1, 1))
     void_profiles = profiles(grid.inner(grid.phases), lambda layer: layer == VOID)
     sample_profiles = profiles(grid.inner(grid.phases), lambda layer: layer != OUTSIDE)
+    tight = is_tight(phases.size, grid.void_voxels)
+    tidy = release_freed_memory if tight else lambda: None
+    tidy()
     labels, count = _labels(grid, connectivity)
     with ThreadPoolExecutor(4) as pool:
+        each: Any = map if tight else pool.map  # Python's own is lazy, so those searches come last, one at a time.
         spanned = np.flatnonzero([np.count_nonzero(profile) > 1 for profile in sample_profiles]).tolist()
         ends = [find_ends(grid, labels, axis, sample_profiles[axis]) for axis in spanned]
         crossed = [both for both in ends if len(both.voids)]
-        routes = pool.map(lambda to: straightest_route(grid, to.axis, to.inlets, to.outlets, connectivity), crossed)
+        routes = each(lambda to: straightest_route(grid, to.axis, to.inlets, to.outlets, connectivity), crossed)
         tallying = pool.submit(tally, grid, labels, count, connectivity)
-        distances, radii, sums, thickness = _widths(grid, labels, count)
+        distances, radii, sums, thickness = _widths(grid, labels, count, tidy)
         tallies = tallying.result()
-        passages = pool.map(lambda to, by: measure_passage(grid, distances, to, by, connectivity), crossed, routes)
+        passages = each(lambda to, by: measure_passage(grid, distances, to, by, connectivity), crossed, routes)
         axes, void_thickness = Axes.of(grid, tallies), sums / tallies.voxels
         probes = probe_sheets(grid, labels, radii, tallies.voxels, axes.long(void_thickness))
         voids = describe_voids(grid, tallies, axes, void_thickness, probes, spacing_mm is not None)
         kinds = grid.scatter((voids.kind + 1).astype(np.uint8)[labels])
+    del labels, radii
+    tidy()
     open_sheet = np.isfinite(probes.aperture) & (voids.kind[probes.void] == FRACTURE)
     largest_first = np.argsort(-voids.voxels, kind="stable")
     return Structure(
@@ -140,12 +148,17 @@ def _labels(grid: Grid, connectivity: int) -> tuple[Labels, int]:
     return np.subtract(labels, 1, out=labels), count
 
 
-def _widths(grid: Grid, labels: Labels, count: int) -> tuple[Distances | None, Radii, Floats, Distribution]:
+def _widths(
+    grid: Grid, labels: Labels, count: int, tidy: Callable[[], None]
+) -> tuple[Distances | None, Radii, Floats, Distribution]:
     """The distances to the walls, if there are any, the local radii, each void's sum of thickness, and its spread."""
     sums, histogram = np.zeros(count), np.zeros(2**16, np.int64)
     if not count or all(ROCK not in layer for layer in grid.volume(grid.phases).T):
         return None, np.zeros(len(labels), np.uint16), sums * np.nan, Distribution(sums[:0], sums[:0])
-    radii = local_radii(grid, distances := wall_distances(grid))
+    tidy()
+    distances = wall_distances(grid)
+    tidy()
+    radii = local_radii(grid, distances)
     tally_radii(labels, radii, sums, histogram)
     found, step = np.flatnonzero(histogram), np.float64(2 * grid.finest)
     return distances, radii, step * sums, Distribution(step * found, histogram[found].astype(float))
