@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from custom_nets.conventions import DEFAULT_CONNECTIVITY, OUTSIDE, UNLABELLED, VOID, LithosegError
-from custom_nets.io.labels import LabelCoding, label_values, read_core_label, read_mask
+from custom_nets.io.labels import decode_alone, read_core_label, read_mask
 from custom_nets.io.volumes import RawLayout, Volume, check_same_grid, volume_name
 from custom_nets.report.core_files import CoreFiles, check_memory
 from custom_nets.report.core_views import Core, Greys
@@ -54,7 +54,7 @@ def measure_mask(
 def _sample_in(volume: Volume) -> tuple[NDArray[np.bool_], Greys | None]:
     """The higher of two values, or in a scan, the outline that ``lithoseg core`` finds."""
     try:
-        return LabelCoding.decide({volume.path: label_values(volume)}).decode(volume).view(bool), None
+        return decode_alone(volume, None).view(bool), None
     except LithosegError:
         from custom_nets.transforms.first_pass import survey
 

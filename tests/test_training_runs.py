@@ -173,7 +173,8 @@ def test_data_beyond_the_memory_allowed_wait_on_disk_and_give_the_same_blocks(tm
         return cut, held
 
     in_memory = blocks()
-    monkeypatch.setattr("custom_nets.engines.block_dataset._HELD_VOXELS", 0)
+    monkeypatch.setattr("custom_nets.engines.block_dataset.HELD_VOXELS", 0)
+    monkeypatch.setattr("custom_nets.engines.data.HELD_VOXELS", 0)
     on_disk = blocks()
     assert on_disk[0] == in_memory[0] and (job == "log" or on_disk[1] < in_memory[1] / 10)
 

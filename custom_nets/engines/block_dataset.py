@@ -14,7 +14,7 @@ from monai.transforms import Compose, Randomizable
 from torch.utils.data import DataLoader, IterableDataset, default_collate
 
 from custom_nets.conventions import LithosegError
-from custom_nets.engines.data import Item
+from custom_nets.engines.data import HELD_VOXELS, Item
 from custom_nets.engines.processes import Processes
 from custom_nets.engines.recipes import Recipe
 from custom_nets.inferers.hardware import pick_device
@@ -24,7 +24,6 @@ from custom_nets.transforms.blocks import MIN_SIDE, BlockCutter, LogCutter
 
 Cutter = BlockCutter | LogCutter
 
-_HELD_VOXELS = 2**27  # Cores beyond these wait on disk.
 _POOL_VOXELS = 2**28  # Of simulated cores.
 _FIRST_SIMULATIONS = 8
 _VISITS = 5  # How often, on average, a simulated voxel is drawn.
@@ -84,17 +83,21 @@ class BlockDataset(IterableDataset[dict[str, torch.Tensor]]):
 
     @property
     def spools(self) -> bool:
-        return sum(map(math.prod, self.shapes)) > _HELD_VOXELS
+        return sum(map(math.prod, self.shapes)) > HELD_VOXELS
 
     def __iter__(self) -> Iterator[dict[str, torch.Tensor]]:
+        # Not in the generator: a loader's thread would run that, and lose the error of a bad file.
+        if self.shapes and not self._cutters:
+            self._read_all()
+        return self._blocks()
+
+    def _blocks(self) -> Iterator[dict[str, torch.Tensor]]:
         augment: Any = Compose([self.recipe.augmentation()]).flatten()
         # The transforms share one generator, since seeding it is far cheaper than making them new ones.
         shared = np.random.RandomState()
         for transform in augment.transforms:
             if isinstance(transform, Randomizable):
                 transform.set_random_state(state=shared)
-        if self.shapes and not self._cutters:
-            self._read_all()
         number = self.first_step * self.recipe.batch_size + self.processes.rank
         while True:
             rng = np.random.default_rng((self.seed, number))
@@ -110,10 +113,9 @@ class BlockDataset(IterableDataset[dict[str, torch.Tensor]]):
 
     def _read_all(self) -> None:
         spool = Spool(self.spool_dir) if self.spools else None
-        for index, held in enumerate(np.cumsum([math.prod(shape) for shape in self.shapes]) <= _HELD_VOXELS):
+        for index, held in enumerate(np.cumsum([math.prod(shape) for shape in self.shapes]) <= HELD_VOXELS):
             self._cutters[index] = self._read(index)
-            if spool and not held:
-                self._cutters[index].move(spool.put)
+            self._cutters[index].move(spool.put if spool and not held else np.asarray)
 
     @cached_property
     def _simulated_voxels(self) -> float:

@@ -4,27 +4,29 @@ from __future__ import annotations
 
 import logging
 import zlib
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from custom_nets.conventions import UNLABELLED, LithosegError
-from custom_nets.engines.holding_out import hold_out
+from custom_nets.engines.holding_out import Item, hold_out
 from custom_nets.engines.recipes import Recipe
 from custom_nets.io.datasets import CORES, Kind, find_pairs, find_scans
 from custom_nets.io.labels import LabelCoding, ignored_value, label_values, read_core_label
 from custom_nets.io.sparse import as_labelled_slices, lone_slice_axes, refuse_if_sparse
-from custom_nets.io.volumes import raw_layout
+from custom_nets.io.volumes import open_volume, raw_layout
 from custom_nets.options import as_path
 from custom_nets.transforms.loading import LoadCored, SimulateCored
+from custom_nets.transforms.thumbnail import slabs_of
 
 logger = logging.getLogger(__name__)
 
-Item = dict[str, Any]
+HELD_VOXELS = 2**27
+"""How much of the training cores memory holds. The rest waits on disk."""
 
 _SIMULATIONS = 50_000
 _SIMULATED_VALIDATION = 24
@@ -134,11 +136,14 @@ def split_cores(
         names = ", ".join(item["name"] for item in train)
         fix = "check --labelled_slices, which counts from 0" if train[0]["coding"].slices else "label more"
         raise LithosegError(f"{dataset_dir}: the part left for training ({names}) lacks rock or void; {fix}.")
+    # Training reads its own cores before its first step. A fault in the others should not wait until they are scored.
+    for path in sorted(shapes.keys() - {item["image"] for item in train}):
+        deque(slabs_of(open_volume(path, raw=load.raw).data), maxlen=0)
     return Split(
         train,
         validation,
         test,
-        load,
+        LoadCored(shape=shape, dtype=dtype, whole_up_to=HELD_VOXELS),
         tuple(shapes[item["image"]] for item in train),
         digest,
         max(normals, default=None),

@@ -63,10 +63,10 @@ def choose_slices(scan: Any, phases: NDArray[np.uint8], unsure: NDArray[np.bool_
     candidates = candidates[:: -(-len(candidates) // max(_MOST_CANDIDATES, 2 * count))]
     doubts = np.array([1 + np.count_nonzero(unsure[index]) for index in candidates])
 
+    histograms = _histograms(scan, np.moveaxis(phases, 0, axis), axis, candidates.tolist())
+
     def look(index: int) -> NDArray[np.float64]:
-        box = tuple(slice(index, index + 1) if other == axis else slice(None) for other in range(3))
-        greys = scan.greys(box).squeeze(axis)[phases[index] != OUTSIDE]
-        parts = np.histogram(greys.clip(*_GREYS[[0, -1]]), _GREYS)[0], _layout(phases[index] == VOID)
+        parts = histograms[index], _layout(phases[index] == VOID)
         return np.sqrt(np.concatenate([part / max(1, part.sum()) for part in parts]))
 
     # Neighbours are alike in more than a summary shows, so the distance along the axis counts too.
@@ -76,6 +76,17 @@ def choose_slices(scan: Any, phases: NDArray[np.uint8], unsure: NDArray[np.bool_
         unlikeness = np.minimum(unlikeness, np.linalg.norm(looks - looks[chosen[-1]], axis=1))
         chosen.append(int((doubts * unlikeness).argmax()))
     return sorted(candidates[chosen].tolist())
+
+
+def _histograms(scan: Any, phases: NDArray[np.uint8], axis: int, indices: list[int]) -> dict[int, NDArray[np.intp]]:
+    """The greys of the sample on each of some slices across `axis`, in one read of the scan."""
+    counts = {index: np.zeros(len(_GREYS) - 1, np.intp) for index in indices}
+    for start, slab in slabs_of(phases):
+        greys = np.moveaxis(scan.greys(np.s_[:, :, start : start + slab.shape[2]]), axis, 0)
+        for index, (layer, own) in enumerate(zip(greys, np.moveaxis(slab, axis, 0), strict=True), start * (axis == 2)):
+            if index in counts:
+                counts[index] += np.histogram(layer[own != OUTSIDE].clip(*_GREYS[[0, -1]]), _GREYS)[0]
+    return counts
 
 
 def _layout(voids: NDArray[np.bool_]) -> NDArray[Any]:

@@ -86,7 +86,7 @@ def read_mask(
 ) -> Volume:
     """A core's mask or label by itself, decoded."""
     volume = read_core_label(path, raw)
-    return replace(volume, data=_decode_alone(volume, ignored, slices))
+    return replace(volume, data=decode_alone(volume, ignored, slices))
 
 
 def read_mask_pair(
@@ -102,8 +102,8 @@ def read_mask_pair(
         predicted, true = read_mask(prediction, raw=raw), read_mask(label, ignored, raw, slices)
         check_same_grid(true, predicted)
         return predicted.data, true.data, predicted.spacing_mm or true.spacing_mm
-    mask = _decode_alone(read_log_label(prediction), None)
-    drawn = _drawn(label, classes) if is_labelme(label) else _decode_alone(read_log_label(label), ignored)
+    mask = decode_alone(read_log_label(prediction), None)
+    drawn = _drawn(label, classes) if is_labelme(label) else decode_alone(read_log_label(label), ignored)
     check_same_size(label, drawn.shape, prediction, mask.shape)
     if slices:
         replace(slices, axis=0).confine(label, drawn)
@@ -139,9 +139,10 @@ def check_same_size(label: Path, own: tuple[int, ...], image: Path, wanted: tupl
         )
 
 
-def _decode_alone(
+def decode_alone(
     label: Volume | LogLabel, ignored: float | None, slices: LabelledSlices | None = None
 ) -> NDArray[np.int8]:
+    """Decodes a mask by its own values, and not those of a data set."""
     return LabelCoding.decide({label.path: label_values(label, ignored, slices)}, ignored, slices).decode(label)
 
 

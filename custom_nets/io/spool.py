@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from custom_nets.conventions import LithosegError
 from custom_nets.io.atomic import make_folder
+from custom_nets.io.volumes import Stream
 
 
 class Spool:
@@ -22,11 +23,14 @@ class Spool:
         self.folder = folder or Path(tempfile.gettempdir())
         self.file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
 
-    def put(self, array: NDArray[Any]) -> Spooled:
-        order: Literal["C", "F"] = "F" if array.strides[0] < array.strides[-1] else "C"
+    def put(self, array: NDArray[Any] | Stream) -> Spooled:
+        """A `Stream` is copied a slice at a time."""
+        order: Literal["C", "F"] = "F" if isinstance(array, Stream) or array.strides[0] < array.strides[-1] else "C"
+        parts = (array[:, :, z : z + 1] for z in range(array.shape[2])) if isinstance(array, Stream) else [array]
         offset = self.file.seek(0, 2)
         try:
-            self.file.write(array.ravel(order).data)
+            for part in parts:
+                self.file.write(part.ravel(order).data)
             self.file.flush()
         except OSError as error:
             raise LithosegError(

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from contextlib import closing
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from custom_nets.options import as_choice
-from custom_nets.transforms.gaps import MendedScan, mend
+from custom_nets.transforms.gaps import GapFinder, MendedScan, Unmeasured
 from custom_nets.transforms.intensity import Scaling, minmax_scaling, rock_scaling
 from custom_nets.transforms.outline import Outline
 from custom_nets.transforms.sample import find_outline
-from custom_nets.transforms.thumbnail import SlabSource, make_thumbnail
+from custom_nets.transforms.thumbnail import SlabSource, Thumbnail, ThumbnailMaker, slabs_ahead
 
 SCALINGS = ("rock", "minmax")
 SAMPLES = ("auto", "box")
@@ -27,7 +28,7 @@ class SurveyedScan:
     outline: Outline
 
     def sample(self, start: int, stop: int) -> NDArray[np.bool_]:
-        """What is within the outline and was measured, on slices `start` to `stop`."""
+        """What is within the outline and was measured, on slices `start` to `stop`. It reads no voxel."""
         inside = self.outline.slab(self.source.shape, start, stop)
         self.source.drop_gaps(inside, start)
         return inside
@@ -38,15 +39,32 @@ class SurveyedScan:
 
 
 def survey(source: SlabSource, scaling: str = "rock", sample: str = "auto") -> SurveyedScan:
-    """Surveys a volume with axes (x, y, z).
+    """Surveys a volume with axes (x, y, z), in one read unless it has slices of one value or needs mending.
 
     Args:
         scaling: ``"rock"`` (see `rock_scaling`) or the paper's ``"minmax"``.
         sample: ``"auto"`` finds the sample's outline; ``"box"`` takes the whole scan as sample.
     """
-    mended = mend(source)
-    thumbnail = make_thumbnail(mended)
+    mended, thumbnail = _mended(source)
     outline = find_outline(thumbnail) if as_choice("sample", sample, SAMPLES) == "auto" else Outline()
     robust = as_choice("scaling", scaling, SCALINGS) == "rock"
     levels = rock_scaling(thumbnail, outline) if robust else minmax_scaling(*mended.extremes)
     return SurveyedScan(mended, levels, outline)
+
+
+def _mended(source: SlabSource) -> tuple[MendedScan, Thumbnail]:
+    gaps = GapFinder(source)
+    thumbnail, unmeasured = _read(source, gaps)
+    if not (mended := gaps.mend()).is_whole:
+        del thumbnail
+        thumbnail, unmeasured = _read(mended)
+    return replace(mended, unmeasured=unmeasured), thumbnail
+
+
+def _read(source: SlabSource, *others: GapFinder) -> tuple[Thumbnail, Unmeasured]:
+    maker, unmeasured = ThumbnailMaker(tuple(source.shape)), Unmeasured()
+    with closing(slabs_ahead(source, maker.cell)) as slabs:
+        for start, slab in slabs:
+            for taker in (maker, unmeasured, *others):
+                taker.add(start, slab)
+    return maker.thumbnail(), unmeasured

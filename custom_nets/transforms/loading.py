@@ -1,7 +1,9 @@
-"""Dictionary transforms that bring a core into memory and survey it."""
+"""Dictionary transforms that open a core and survey it."""
 
 from __future__ import annotations
 
+import math
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,14 +13,15 @@ from numpy.typing import NDArray
 
 from custom_nets.conventions import UNLABELLED, LithosegError
 from custom_nets.io.labels import read_core_label
-from custom_nets.io.volumes import check_same_grid, raw_layout, read_volume, volume_name, with_voxel_size
+from custom_nets.io.volumes import check_same_grid, open_volume, raw_layout, volume_name, with_voxel_size
 from custom_nets.options import as_choice, as_spacing
 from custom_nets.simulation import simulate_core
 from custom_nets.transforms.first_pass import SAMPLES, SCALINGS, survey
+from custom_nets.transforms.thumbnail import slabs_of
 
 
 class LoadCored(Transform):
-    """Reads the path ``image`` into an array, (x, y, z) in its own dtype, and adds ``volume`` and ``spacing_mm``.
+    """Opens the path ``image`` as a `Stream`, (x, y, z) in its own dtype, and adds ``volume`` and ``spacing_mm``.
 
     A path ``label`` is checked against the image's grid and decoded by ``coding``. It is kept only ``within`` some
     boxes, or ``without`` them, if either is given.
@@ -26,15 +29,21 @@ class LoadCored(Transform):
     Args:
         voxel_size: in mm, in place of the file's.
         shape, dtype: the layout of raw files. Other formats ignore them.
+        whole_up_to: a scan of no more voxels than this is read into an array.
     """
 
-    def __init__(self, voxel_size: object = None, shape: object = None, dtype: object = None) -> None:
+    def __init__(
+        self, voxel_size: object = None, shape: object = None, dtype: object = None, whole_up_to: int = 0
+    ) -> None:
         self.spacing_mm = as_spacing(voxel_size)
         self.raw = raw_layout(shape, dtype)
+        self.whole_up_to = whole_up_to
 
     def __call__(self, data: dict[str, Any]) -> dict[str, Any]:
-        volume = with_voxel_size(read_volume(Path(data["image"]), raw=self.raw), self.spacing_mm)
-        if not any(np.isfinite(layer).any() for layer in volume.data.T):
+        volume = with_voxel_size(open_volume(Path(data["image"]), raw=self.raw), self.spacing_mm)
+        if math.prod(volume.data.shape) <= self.whole_up_to:
+            volume = replace(volume, data=np.asarray(volume.data))
+        if volume.data.dtype.kind == "f" and not any(np.isfinite(slab).any() for _, slab in slabs_of(volume.data, 1)):
             raise LithosegError(f"{volume.path}: no voxel has a finite value; export it again.")
         loaded: dict[str, Any] = {"name": volume_name(volume.path)} | data
         loaded |= {"image": volume.data, "volume": volume, "spacing_mm": volume.spacing_mm}
@@ -66,7 +75,7 @@ class SimulateCored(Transform):
 
 
 class SurveyCored(Transform):
-    """Replaces the array ``image`` by its `SurveyedScan`. See `survey` for the arguments."""
+    """Replaces ``image`` by its `SurveyedScan`. See `survey` for the arguments."""
 
     def __init__(self, scaling: str = "rock", sample: str = "auto") -> None:
         self.scaling = as_choice("scaling", scaling, SCALINGS)

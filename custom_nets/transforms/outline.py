@@ -6,10 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from scipy.spatial import ConvexHull
 
 _FLAT = 1e-9
+_POINTS_AT_ONCE = 32
 
 
 class Body:
@@ -28,16 +30,20 @@ class Body:
 
     def depth(self, points: NDArray[np.float64]) -> NDArray[np.float64]:
         """How far below the surface each point lies."""
-        return -(points @ self.planes[:, :3].T + self.planes[:, 3]).max(axis=1, initial=-np.inf)
+        normals, offsets = self.planes[:, :3].T.copy(), self.planes[:, 3].copy()
+        parts = np.array_split(points, 1 + len(points) // _POINTS_AT_ONCE)
+        return -np.concatenate([(part @ normals + offsets).max(axis=1, initial=-np.inf) for part in parts])
 
     def spans(self, ys: NDArray[np.floating], z: float, inset: float) -> tuple[NDArray[np.float64], ...]:
         """For each row at height `z`, the first and last x that lie `inset` or more below the surface."""
         if not self.low[2] <= z <= self.high[2]:
             return np.full(len(ys), np.inf), np.full(len(ys), -np.inf)
-        a, b, c, d = self.planes[(self.bottoms - inset <= z) & (z <= self.tops + inset)].T[..., None]
+        near = (self.bottoms - inset <= z) & (z <= self.tops + inset)
+        a, b, c, d = self.planes[near].T
         a = np.where(np.abs(a) < _FLAT, _FLAT, a)
-        limits = -(b * ys + c * z + d + inset) / a
-        return limits[a[:, 0] < 0].max(axis=0, initial=-np.inf), limits[a[:, 0] > 0].min(axis=0, initial=np.inf)
+        # Each plane bounds x by a line in y.
+        lines, rows = np.stack([b, c * z + d + inset], axis=1) / -a[:, None], np.stack([ys, np.ones(len(ys))])
+        return (lines[a < 0] @ rows).max(axis=0, initial=-np.inf), (lines[a > 0] @ rows).min(axis=0, initial=np.inf)
 
 
 @dataclass(frozen=True)
@@ -56,13 +62,15 @@ class Outline:
     padding: float | None = None
 
     def draw(self, axes: Sequence[NDArray[np.number]], inset: float = 0.0) -> NDArray[np.bool_]:
-        """True inside the sample, `inset` or more below its surface, on the grid of `axes` (x, y and z)."""
+        """True inside the sample, `inset` or more below its surface, on the grid of `axes` (x, y and z, rising)."""
         xs, ys, zs = (axis.astype(np.float32) for axis in axes)
         inside = np.full((len(zs), len(ys), len(xs)), not self.bodies)
+        # Row i is true for the last i of `xs`. Copying such rows is faster than comparing.
+        tails = sliding_window_view(np.repeat([False, True], len(xs)), len(xs))
         for body in self.bodies:
             for layer, z in zip(inside, zs, strict=True):
-                first, last = (end.astype(np.float32)[:, None] for end in body.spans(ys, z, inset))
-                layer |= (xs >= first) & (xs <= last)
+                first, last = (end.astype(np.float32) for end in body.spans(ys, z, inset))
+                layer |= tails[len(xs) - xs.searchsorted(first)] > tails[len(xs) - xs.searchsorted(last, "right")]
         return inside.T
 
     def slab(self, shape: Sequence[int], start: int, stop: int, inset: float = 0.0) -> NDArray[np.bool_]:

@@ -84,7 +84,7 @@ def _next_layer(thumbnail: Thumbnail, outer: Outline) -> Outline | None:
         # If the scan shows any air, two of its edges at least lie in it.
         level = sorted(float(np.median(edge)) for edge in _edges(means))[1]
         return _stands_in(thumbnail, outer, np.ones(means.shape, bool), level)
-    depth = np.ceil(np.minimum(edt.edt(outer.draw(thumbnail.centres)), max(means.shape))).astype(int)
+    depth = np.ceil(np.minimum(edt.edt(outer.draw(thumbnail.centres)), max(means.shape))).astype(np.int32)
     layers = range(1, int(depth.max()) // 2)
     profile = np.array([np.median(means[depth == layer]) for layer in layers if (depth == layer).any()])
     if len(profile) < 3:
@@ -106,16 +106,13 @@ def _stands_in(
     """The bodies in `region` that are brighter than a medium of grey `level`, if that medium is not rock."""
     means = thumbnail.means
     noise = _noise(means, region)
-    brighter = means[region & (means > level + 2 * noise)]
-    if len(brighter) < 27:
+    if (contrast := _contrast(means[region & (means > level + 2 * noise)], level)) is None:
         return None
-    contrast = float(np.median(brighter[brighter >= (level + np.median(brighter)) / 2])) - level
     if outer.air is not None and level - outer.air > _SOLID * (level + contrast - outer.air):
         return None
-    solidity = np.where(region, (means - level) / contrast, 0) - _SOLID
     # More smoothing takes away the scraps of a thin sleeve, which would hold the hull off the rock.
     for sigma in (0.7 if noise > 0.12 * contrast else 0, 1.5):
-        if inner := _wrap(thumbnail, ndimage.gaussian_filter(solidity, sigma, mode="nearest")):
+        if inner := _wrap(thumbnail, _solidity(means, region, level, contrast, sigma)):
             break
     else:
         return None
@@ -125,6 +122,23 @@ def _stands_in(
     else:
         accepted = _is_medium(means, region, body, level, contrast, enclosed=bool(outer.bodies))
     return replace(inner, air=level if outer.air is None else outer.air, padding=outer.padding) if accepted else None
+
+
+def _contrast(brighter: Values, level: float) -> float | None:
+    """How far the rock among the `brighter` cells, which are reordered, lies above `level`."""
+    if len(brighter) < 27:
+        return None
+    middle = (level + np.median(brighter, overwrite_input=True)) / 2
+    return float(np.median(brighter[brighter >= middle], overwrite_input=True)) - level
+
+
+def _solidity(means: Values, region: Cells, level: float, contrast: float, sigma: float) -> Values:
+    """Positive in rock. It is made in place, since a long scan has many cells."""
+    solidity = means - level
+    solidity /= contrast
+    solidity[~region] = 0
+    solidity -= _SOLID
+    return ndimage.gaussian_filter(solidity, sigma, output=solidity, mode="nearest") if sigma else solidity
 
 
 def _is_medium(means: Values, region: Cells, body: Cells, level: float, contrast: float, enclosed: bool) -> bool:
@@ -155,7 +169,7 @@ def _wrap(thumbnail: Thumbnail, solidity: Values) -> Outline | None:
     # Pieces that only a fracture parts are one body.
     reach = max(1, round(0.05 * sorted(solid.shape)[1]))
     groups = cc3d.connected_components(ndimage.maximum_filter(solid.view(np.uint8), 2 * reach + 1)) * solid
-    sizes = np.bincount(groups.ravel())[1:]
+    sizes = np.bincount(groups[solid])[1:]
     bodies, gaps = [], []
     for group in np.flatnonzero(sizes >= 0.1 * sizes.max()) + 1:
         points = _outermost(thumbnail, groups == group, solidity)
@@ -176,7 +190,7 @@ def _wrap(thumbnail: Thumbnail, solidity: Values) -> Outline | None:
 def _outermost(thumbnail: Thumbnail, solid: Cells, solidity: Values) -> Values:
     """Where each line of cells first and last meets `solid`, interpolated to a fraction of a cell."""
     # A copy of the outer cells on the scan's faces carries a body that is cut off there right up to them.
-    solid, solidity = np.pad(solid, 1, "edge"), np.pad(solidity, 1, "edge")
+    solid = np.pad(solid, 1, "edge")
     axes = [np.r_[-0.5, centres, n - 0.5] for centres, n in zip(thumbnail.centres, thumbnail.shape, strict=True)]
     points = []
     for axis, step in product(range(3), (1, -1)):
@@ -184,12 +198,17 @@ def _outermost(thumbnail: Thumbnail, solid: Cells, solidity: Values) -> Values:
         u, v = np.nonzero(lines.any(axis=0))
         hit = lines.argmax(axis=0)[u, v]
         before = np.maximum(hit - 1, 0)
-        inside, outside = values[hit, u, v], np.minimum(values[before, u, v], 0)
+        inside, outside = _padded_at(values, hit, u, v), np.minimum(_padded_at(values, before, u, v), 0)
         positions = axes[axis][::step]
         columns = [other[index] for other, index in zip(axes[:axis] + axes[axis + 1 :], (u, v), strict=True)]
         columns.insert(axis, positions[hit] + (positions[before] - positions[hit]) * inside / (inside - outside))
         points.append(np.stack(columns, axis=1))
     return np.concatenate(points)
+
+
+def _padded_at(values: Values, *indices: NDArray[np.intp]) -> Values:
+    """What `values` would have at `indices` with a copy of its outer cells around it."""
+    return values[tuple((index - 1).clip(0, n - 1) for index, n in zip(indices, values.shape, strict=True))]
 
 
 def _edges(cells: NDArray[Any]) -> list[NDArray[Any]]:
@@ -200,5 +219,9 @@ def _edges(cells: NDArray[Any]) -> list[NDArray[Any]]:
 def _noise(means: Values, region: Cells) -> float:
     """The standard deviation of the noise, from the differences of neighbouring cells."""
     axis = int(np.argmax(means.shape))
-    steps = np.abs(np.diff(means, axis=axis, prepend=np.take(means, [1], axis)))
-    return 1.05 * float(np.median(steps[region]))
+    lines, within = np.moveaxis(means, axis, 0), np.moveaxis(region, axis, 0)
+    steps, done = np.empty(np.count_nonzero(region)), 0
+    for index, layer in enumerate(lines):
+        part = np.abs(layer - lines[abs(index - 1)])[within[index]]
+        steps[done : (done := done + len(part))] = part
+    return 1.05 * float(np.median(steps, overwrite_input=True))

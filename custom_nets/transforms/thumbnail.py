@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
+
+from custom_nets.prefetch import prefetched
 
 _CELLS = 1_000_000
 _SLAB_VOXELS = 2**22
@@ -27,6 +29,12 @@ def slabs_of(source: SlabSource, thickness: int | None = None) -> Iterator[tuple
     """Consecutive slabs with the index of their first slice, by default of a few million voxels each."""
     thickness = thickness or max(1, _SLAB_VOXELS // (source.shape[0] * source.shape[1]))
     return ((start, source[:, :, start : start + thickness]) for start in range(0, source.shape[2], thickness))
+
+
+def slabs_ahead(source: SlabSource, multiple: int = 1) -> Generator[tuple[int, NDArray[Any]], None, None]:
+    """`slabs_of`, each a `multiple` of slices thick, and read while the one before is in use."""
+    slabs = slabs_of(source, multiple * max(1, _SLAB_VOXELS // (2 * multiple * source.shape[0] * source.shape[1])))
+    yield from slabs if isinstance(source, np.ndarray) else prefetched(slabs, 1)
 
 
 @dataclass(frozen=True)
@@ -56,30 +64,58 @@ class Thumbnail:
         return [(start + np.minimum(start + self.cell, n) - 1) / 2 for start, n in zip(starts, self.shape, strict=True)]
 
 
-def make_thumbnail(source: SlabSource) -> Thumbnail:
-    """Reads `source` once, a layer of cells at a time."""
-    shape = tuple(source.shape)
-    width = sorted(shape)[1]
-    cell = max(2, math.ceil(min(width / 64, max(width / 256, (math.prod(shape) / _CELLS) ** (1 / 3)))))
-    corners, counts = np.unique(source[:, :, :1][[0, 0, -1, -1], [0, -1, 0, -1]], return_counts=True)
-    corner = corners[counts.argmax()]
+class ThumbnailMaker:
+    """Takes the slabs of a scan of `shape` in order. All but the last are a multiple of `cell` thick."""
 
-    xs, ys = (np.arange(0, n, cell) for n in shape[:2])
-    areas = np.outer(np.diff(xs, append=shape[0]), np.diff(ys, append=shape[1]))
-    probe_xs, probe_ys = (np.minimum([at, at + 1], n - 1) for at, n in ((xs, shape[0]), (ys, shape[1])))
+    def __init__(self, shape: tuple[int, ...]) -> None:
+        width = sorted(shape)[1]
+        self.shape = shape
+        self.cell = max(2, math.ceil(min(width / 64, max(width / 256, (math.prod(shape) / _CELLS) ** (1 / 3)))))
+        self.xs, self.ys, zs = (np.arange(0, n, self.cell) for n in shape)
+        self.areas = np.outer(np.diff(self.xs, append=shape[0]), np.diff(self.ys, append=shape[1]))
+        self.means, self.probes, self.blank = (np.empty((*self.areas.shape, len(zs))) for _ in range(3))
+        self.corner: Any = None
 
-    def cell_means(slab: NDArray[Any], dtype: type) -> NDArray[np.float64]:
-        sums = np.add.reduceat(slab.sum(axis=2, dtype=dtype), xs, axis=0, dtype=np.float64)
-        return np.add.reduceat(sums, ys, axis=1) / (areas * slab.shape[2])
+    def add(self, start: int, slab: NDArray[Any]) -> None:
+        if not start:
+            corners, counts = np.unique(slab[:, :, :1][[0, 0, -1, -1], [0, -1, 0, -1]], return_counts=True)
+            self.corner = corners[counts.argmax()]
+        for first, layer in slabs_of(slab, self.cell):
+            cells = np.s_[:, :, (start + first) // self.cell]
+            blank = layer == self.corner
+            self.probes[cells] = self._probes(layer)
+            if layer.dtype.kind == "f" and not (finite := np.isfinite(layer)).all():
+                blank |= ~finite
+                layer = np.where(finite, layer, np.quantile(layer[finite][::7], 0.75) if finite.any() else 0)
+            self.means[cells], self.blank[cells] = self._means(layer), self._means(blank)
 
-    layers = []
-    for _, slab in slabs_of(source, cell):
-        blank = slab == corner
+    def thumbnail(self) -> Thumbnail:
+        return Thumbnail(self.shape, self.cell, self.means, self.probes, float(self.corner), self.blank)
+
+    def _probes(self, layer: NDArray[Any]) -> NDArray[np.float64]:
+        xs, ys = (np.minimum([at, at + 1], n - 1) for at, n in zip((self.xs, self.ys), self.shape, strict=False))
+        rows = [layer.T[:2, y] for y in ys]
         with np.errstate(invalid="ignore"):
-            probes = np.mean([slab[x[:, None], y, :2].mean(2, np.float64) for x in probe_xs for y in probe_ys], axis=0)
-        if slab.dtype.kind == "f" and not (finite := np.isfinite(slab)).all():
-            blank |= ~finite
-            slab = np.where(finite, slab, np.quantile(slab[finite][::7], 0.75) if finite.any() else 0)
-        layers.append((cell_means(slab, np.float64), probes, cell_means(blank, np.uint16)))
-    means, probes, blanks = (np.stack(parts, axis=2) for parts in zip(*layers, strict=True))
-    return Thumbnail(shape, cell, means, probes, float(corner), blanks)
+            return np.mean([row.take(x, 2).mean(0, np.float64) for x in xs for row in rows], axis=0).T
+
+    def _means(self, layer: NDArray[Any]) -> NDArray[np.float64]:
+        if layer.dtype.kind == "f" or layer.itemsize > 2:
+            sums = np.add.reduceat(layer.sum(axis=2, dtype=np.float64), self.xs, axis=0)
+            return np.add.reduceat(sums, self.ys, axis=1) / (self.areas * layer.shape[2])
+        # Integers add up exactly in any order, so whole rows go first, in the narrowest type that holds their sum.
+        most = self.cell**2 * (1 if layer.dtype == bool else 2 ** (8 * layer.itemsize))
+        dtype = np.min_scalar_type(-most if layer.dtype.kind == "i" else most)
+        section = (layer.view(np.uint8) if layer.dtype == bool else layer).T.sum(axis=0, dtype=dtype)
+        rows = section[:: self.cell].copy()
+        for offset in range(1, self.cell):
+            part = section[offset :: self.cell]
+            rows[: len(part)] += part
+        return np.add.reduceat(rows, self.xs, axis=1, dtype=np.int64).T / (self.areas * layer.shape[2])
+
+
+def make_thumbnail(source: SlabSource) -> Thumbnail:
+    """Reads `source` once."""
+    maker = ThumbnailMaker(tuple(source.shape))
+    for start, slab in slabs_ahead(source, maker.cell):
+        maker.add(start, slab)
+    return maker.thumbnail()
