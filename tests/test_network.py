@@ -1,6 +1,6 @@
 import pytest
 import torch
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from torch.nn import functional as F
 
@@ -51,17 +51,6 @@ def test_compact_moves_with_its_input():
     with torch.no_grad():
         moved = network(x[:, :, network.stride :])[:, :, 72:]
         torch.testing.assert_close(moved, network(x)[:, :, 72 + network.stride :], atol=1e-4, rtol=1e-4)
-
-
-@pytest.mark.parametrize("changes", [{}, {"patch_size": 1, "attention_kernel": 7}, {"features": ((8, 8),)}])
-@settings(max_examples=15)
-@given(data=st.data())
-def test_a_kept_part_is_that_part_of_the_whole(changes, data):
-    torch.manual_seed(0)
-    network, x = MultiScaleAttentionUNet(**COMPACT | changes).eval(), torch.randn(1, 1, 53, 34, 9)
-    keep = [slice(*sorted(data.draw(st.sets(st.integers(0, n), min_size=2, max_size=2)))) for n in x.shape[2:]]
-    with torch.no_grad():
-        torch.testing.assert_close(network(x, keep), network(x)[(..., *keep)], atol=1e-4, rtol=1e-4)
 
 
 def test_down_is_a_stride_one_average_then_a_strided_convolution():

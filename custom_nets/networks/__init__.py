@@ -1,4 +1,4 @@
-"""The papers' networks."""
+"""The papers' networks. Their ``forward`` keeps to the Python that TorchScript compiles, and traces for any size."""
 
 from custom_nets.networks.multiscale_unet import MultiScaleAttentionUNet
 from custom_nets.networks.swsds_net import SWSDSNet

@@ -1,8 +1,6 @@
-"""The karst network's building blocks, on (batch, channel, x, y, z). `ConvUnit` and `concatenate` serve 2D too."""
+"""The karst network's building blocks, on (batch, channel, x, y, z). Some serve the logging network too."""
 
 from __future__ import annotations
-
-from collections.abc import Sequence
 
 import torch
 from monai.networks.layers.utils import get_act_layer
@@ -43,12 +41,13 @@ class ResidualLevel(nn.Module):
         super().__init__()
         self.first = conv_unit(in_channels, out_channels, norm, act)
         self.second = conv_unit(out_channels, out_channels, norm, act)
-        self.shortcut = nn.Identity() if in_channels == out_channels else nn.Conv3d(in_channels, out_channels, 1)
+        self.projects = in_channels != out_channels
+        self.shortcut = nn.Conv3d(in_channels, out_channels, 1) if self.projects else nn.Identity()
 
     def forward(self, x: Tensor) -> Tensor:
         residual = self.second(self.first(x))
         # Adding in place spares the widest level a copy.
-        return residual + x if isinstance(self.shortcut, nn.Identity) else self.shortcut(x).add_(residual)
+        return self.shortcut(x).add_(residual) if self.projects else residual + x
 
 
 class Down(nn.Module):
@@ -62,7 +61,7 @@ class Down(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         if self.pool:
             # Sums of neighbours, unlike avg_pool3d, work in bfloat16 on a CPU and keep the memory format.
-            x = F.pad(x, (0, 1) * 3, mode="replicate")
+            x = F.pad(x, [0, 1] * 3, mode="replicate")
             for axis in (2, 3, 4):
                 x = x.narrow(axis, 0, x.shape[axis] - 1) + x.narrow(axis, 1, x.shape[axis] - 1)
             x = x / 8
@@ -79,12 +78,12 @@ class SpatialAttention(nn.Module):
         self.conv = nn.Conv3d(2, 1, kernel_size, padding=kernel_size // 2)
 
     def forward(self, x: Tensor) -> Tensor:
-        if not x.requires_grad:
-            return x * torch.sigmoid(self.conv(torch.stack([x.mean(1), x.amax(1)], dim=-1).movedim(-1, 1)))
+        if torch.jit.is_scripting() or not x.requires_grad:
+            return x * torch.sigmoid(self.conv(torch.stack([x.mean(1), x.amax(1)], dim=-1).movedim(4, 1)))
         # Gradients are then channels-last too, and that of max, unlike amax's, does not count ties in a wide copy.
-        x = x.movedim(1, -1)
-        summary = torch.stack([x.mean(-1), x.max(-1).values], dim=-1).movedim(-1, 1)
-        return (x * torch.sigmoid(self.conv(summary)).movedim(1, -1)).movedim(-1, 1)
+        x = x.movedim(1, 4)
+        summary = torch.stack([x.mean(-1), x.max(-1)[0]], dim=-1).movedim(4, 1)
+        return (x * torch.sigmoid(self.conv(summary)).movedim(1, 4)).movedim(4, 1)
 
 
 class Up(nn.Module):
@@ -107,17 +106,25 @@ class Up(nn.Module):
             self.fuse = conv_unit(both, out_channels, norm, act)
 
     def forward(self, x: Tensor, skip: Tensor) -> Tensor:
-        return self.fuse(concatenate([crop(self.upsample(x), skip.shape[2:]), self.attention(skip)]))
+        return self.fuse(concatenate([crop(self.upsample(x), list(skip.shape[2:])), self.attention(skip)]))
 
 
-def concatenate(maps: Sequence[Tensor]) -> Tensor:
+def check_input(x: Tensor, channels: int, axes: list[str]) -> None:
+    """Fails unless `x` is a batch of images with these channels and spatial axes."""
+    if not torch.jit.is_tracing() and (x.ndim != 2 + len(axes) or x.shape[1] != channels):
+        found = ", ".join([str(n) for n in x.shape])
+        raise ValueError(f"expected (batch, {channels}, {', '.join(axes)}), got ({found})")
+
+
+def concatenate(maps: list[Tensor]) -> Tensor:
     """Joins channels. For channels-last maps, joining along the last axis is twice as fast."""
     if maps[0].stride(1) != 1:
-        return torch.cat(list(maps), dim=1)
-    return torch.cat([x.movedim(1, -1) for x in maps], dim=-1).movedim(-1, 1)
+        return torch.cat(maps, dim=1)
+    last = maps[0].ndim - 1  # ONNX takes no negative axis here.
+    return torch.cat([x.movedim(1, last) for x in maps], dim=last).movedim(last, 1)
 
 
-def crop(x: Tensor, size: Sequence[int]) -> Tensor:
+def crop(x: Tensor, size: list[int]) -> Tensor:
     """The corner of `x` at the origin with the given spatial size."""
     return x[:, :, : size[0], : size[1], : size[2]]
 
@@ -128,7 +135,7 @@ def space_to_channels(x: Tensor, patch: int) -> Tensor:
         return x
     b, c, nx, ny, nz = x.shape
     x = x.reshape(b, c, nx // patch, patch, ny // patch, patch, nz // patch, patch)
-    return x.permute(0, 2, 4, 6, 1, 3, 5, 7).flatten(4).movedim(-1, 1)
+    return x.permute(0, 2, 4, 6, 1, 3, 5, 7).flatten(4).movedim(4, 1)
 
 
 def channels_to_space(x: Tensor, patch: int) -> Tensor:

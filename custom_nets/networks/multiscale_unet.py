@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import cast
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -14,13 +15,12 @@ from custom_nets.networks.blocks import (
     ResidualLevel,
     Up,
     channels_to_space,
+    check_input,
     concatenate,
     conv_unit,
     crop,
     space_to_channels,
 )
-
-Region = Sequence[slice]
 
 PAPER_FEATURES = ((32, 64, 96, 128, 160), (64, 96, 128, 160, 192), (96, 128, 160, 192, 224))
 
@@ -48,25 +48,15 @@ class EncoderDecoder(nn.Module):
             Up(coarse, fine, norm, act, attention_kernel, separable) for coarse, fine in pairwise(features[::-1])
         )
 
-    def forward(self, x: Tensor, region: Region | None = None) -> Tensor:
-        """With `region`, in positions of `x` and starting on even ones, the last step computes only that part."""
+    def forward(self, x: Tensor) -> Tensor:
         x = self.stem(x)
-        skips = []
+        skips: list[Tensor] = []
         for level in self.encoder:
             skips.append(x)
             x = level(x)
-        for up in self.decoder[:-1]:
+        for up in self.decoder:
             x = up(x, skips.pop())
-        return self.decoder[-1](_part(x, region, 2), _part(skips.pop(), region, 1)) if skips else _part(x, region, 1)
-
-
-def _coarser(region: Region | None, factor: int) -> Region | None:
-    return region and [slice(part.start // factor, -(-part.stop // factor)) for part in region]
-
-
-def _part(x: Tensor, region: Region | None, factor: int) -> Tensor:
-    """`region` of a map that is `factor` times coarser than the region's grid."""
-    return x[:, :, *coarse] if (coarse := _coarser(region, factor)) else x
+        return x
 
 
 class MultiScaleAttentionUNet(nn.Module):
@@ -143,34 +133,21 @@ class MultiScaleAttentionUNet(nn.Module):
         nn.init.normal_(logits.weight, std=0.05)
         nn.init.constant_(cast(Tensor, logits.bias), -2.0)
 
-    def forward(self, x: Tensor, keep: Region | None = None) -> Tensor:
-        """The logits of `x`, or of its part `keep` (a slice with start and stop for each spatial axis).
+    def forward(self, x: Tensor) -> Tensor:
+        check_input(x, self.in_channels, ["x", "y", "z"])
+        size = list(x.shape[2:])
+        multiple = self.patch_size * int(2 ** (len(self.paths) - 1))
+        nx, ny, nz = [-n % multiple for n in size]
+        if torch.jit.is_tracing() or nx + ny + nz > 0:
+            x = F.pad(x, (0, nz, 0, ny, 0, nx), mode="replicate")
+        return crop(channels_to_space(self.head(self._features(x)), self.patch_size), size)
 
-        The rest of `x` is then context, on which the costly last layers spend no time. Without GroupNorm, the
-        result is that part of the whole result.
-        """
-        if x.ndim != 5 or x.shape[1] != self.in_channels:
-            raise ValueError(f"expected (batch, {self.in_channels}, x, y, z), got {tuple(x.shape)}")
-        size = x.shape[2:]
-        multiple = self.patch_size * 2 ** (len(self.paths) - 1)
-        if any(n % multiple for n in size):
-            x = F.pad(x, [side for n in reversed(size) for side in (0, -n % multiple)], mode="replicate")
-        region = keep and [self._widened(part, n) for part, n in zip(keep, x.shape[2:], strict=True)]
-        outputs = [self.paths[0](space_to_channels(x, self.patch_size), _coarser(region, self.patch_size))]
-        for i, path in enumerate(self.paths[1:], start=1):
-            x = F.avg_pool3d(x.float(), 2).to(x.dtype)  # Eq. 2 and 3.
-            features = _part(path(space_to_channels(x, self.patch_size)), region, self.patch_size * 2**i)
-            outputs.append(F.interpolate(features.clone(), scale_factor=2.0**i, mode="trilinear"))
-        x = concatenate(outputs)
-        del outputs
-        logits = channels_to_space(self.head(x), self.patch_size)
-        if not keep or not region:
-            return crop(logits, size)
-        return logits[:, :, *(slice(k.start - r.start, k.stop - r.start) for k, r in zip(keep, region, strict=True))]
-
-    def _widened(self, part: slice, length: int) -> slice:
-        """`part` with all that the head, the last fusion and the upsampling see of its surroundings."""
-        grid = self.patch_size * max(2, 2 ** (len(self.paths) - 1))
-        fusion = self.patch_size * (1 + max(1, self.attention_kernel // 2))
-        reach = self.patch_size * (len(self.head) - 1) + max(fusion, grid // 2)
-        return slice(max(0, (part.start - reach) // grid * grid), min(length, -(-(part.stop + reach) // grid) * grid))
+    def _features(self, x: Tensor) -> Tensor:
+        """Every path's output, on the grid of the first."""
+        outputs: list[Tensor] = []
+        for i, path in enumerate(self.paths):
+            if i > 0:
+                x = F.avg_pool3d(x.float(), 2).to(x.dtype)  # Eq. 2 and 3.
+            features = path(space_to_channels(x, self.patch_size))
+            outputs.append(F.interpolate(features, scale_factor=2.0**i, mode="trilinear") if i > 0 else features)
+        return concatenate(outputs)

@@ -6,8 +6,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-_LAMBDA = 1e-4
-
 
 class SlicedSimAM(nn.Module):
     """SimAM within each of `slices` × `slices` blocks: the paper's SWS for 2, and plain SimAM for 1."""
@@ -17,8 +15,10 @@ class SlicedSimAM(nn.Module):
         self.slices = slices
 
     def forward(self, x: Tensor) -> Tensor:
-        bands = x.chunk(self.slices, 2)
-        return torch.cat([torch.cat([_simam(b) for b in band.chunk(self.slices, 3)], 3) for band in bands], 2)
+        bands: list[Tensor] = []
+        for band in _slices(x, self.slices, 2):
+            bands.append(torch.cat([_simam(block) for block in _slices(band, self.slices, 3)], 3))
+        return torch.cat(bands, 2)
 
 
 class SlidingSimAM(nn.Module):
@@ -30,21 +30,32 @@ class SlidingSimAM(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         values = _precise(x)
-        mean, mean_square = (
-            F.avg_pool2d(v, self.window, 1, self.window // 2, count_include_pad=False)
-            for v in (values, values.square())
-        )
+        mean, mean_square = self._mean(values), self._mean(values.square())
         return _attend(x, (values - mean).square(), (mean_square - mean.square()).clamp(min=0))
+
+    def _mean(self, x: Tensor) -> Tensor:
+        return F.avg_pool2d(x, self.window, 1, self.window // 2, count_include_pad=False)
+
+
+def _slices(x: Tensor, count: int, axis: int) -> list[Tensor]:
+    if not torch.jit.is_tracing():
+        return list(x.chunk(count, axis))
+    # A trace of chunk would keep the example's size.
+    size = (x.shape[axis] + count - 1) // count
+    return [
+        x[:, :, i * size : (i + 1) * size] if axis == 2 else x[..., i * size : (i + 1) * size] for i in range(count)
+    ]
 
 
 def _simam(x: Tensor) -> Tensor:
     values = _precise(x)
     deviation = (values - values.mean((2, 3), keepdim=True)).square()
-    return _attend(x, deviation, deviation.sum((2, 3), keepdim=True) / max(1, x.shape[2] * x.shape[3] - 1))
+    others = x.shape[2] * x.shape[3] - 1 + 1e-20  # One pixel has no variance.
+    return _attend(x, deviation, deviation.sum((2, 3), keepdim=True) / others)
 
 
-def _attend(x: Tensor, deviation: Tensor, variance: Tensor) -> Tensor:
-    return x * torch.sigmoid(deviation / (4 * (variance + _LAMBDA)) + 0.5).to(x.dtype)
+def _attend(x: Tensor, deviation: Tensor, variance: Tensor, regulariser: float = 1e-4) -> Tensor:
+    return x * torch.sigmoid(deviation / (4 * (variance + regulariser)) + 0.5).to(x.dtype)
 
 
 def _precise(x: Tensor) -> Tensor:

@@ -19,11 +19,12 @@ def sample_strip(x: Tensor, offsets: Tensor, axis: int) -> Tensor:
     """
     batch, groups, taps, rows, columns = offsets.shape
     dtype = torch.promote_types(x.dtype, torch.float32)
-    tap, row, column = (torch.arange(n, dtype=dtype, device=x.device) for n in (taps, rows, columns))
+    tap, row, column = [torch.arange(n, dtype=dtype, device=x.device) for n in [taps, rows, columns]]
     shift = offsets.to(dtype).flatten(0, 1) + (tap - taps // 2)[:, None, None]
     across, down = (column + shift, row[:, None]) if axis == 3 else (column, row[:, None] + shift)
     # One coordinate is whole, which makes the bilinear sampler a linear one.
-    grid = torch.stack(torch.broadcast_tensors((2 * across + 1) / columns - 1, (2 * down + 1) / rows - 1), dim=-1)
+    across, down = (2 * across + 1) / columns - 1, (2 * down + 1) / rows - 1
+    grid = torch.stack([across.expand_as(shift), down.expand_as(shift)], dim=-1)
     grouped = x.to(dtype).reshape(batch * groups, -1, rows, columns)
     return F.grid_sample(grouped, grid.flatten(1, 2), align_corners=False).reshape(batch, -1, taps, rows, columns)
 
@@ -38,7 +39,7 @@ class DeformableStrip(nn.Module):
         super().__init__()
         if channels % groups or kernel_size % 2 == 0:
             raise ValueError(f"{groups} groups must divide {channels} channels, and {kernel_size} taps must be odd")
-        self.layout = (2, groups, kernel_size)
+        self.groups = groups
         self.context = depthwise(channels)
         self.offsets = nn.Conv2d(channels, 2 * groups * kernel_size, 1)
         for parameter in self.offsets.parameters():
@@ -46,7 +47,8 @@ class DeformableStrip(nn.Module):
         self.weight = nn.Parameter(torch.randn(channels, kernel_size) / kernel_size)
 
     def forward(self, x: Tensor) -> Tensor:
-        along_x, along_y = self.offsets(self.context(x)).unflatten(1, self.layout).unbind(1)
+        batch, _, rows, columns = x.shape
+        along_x, along_y = self.offsets(self.context(x)).reshape(batch, 2, self.groups, -1, rows, columns).unbind(1)
         strips = (sample_strip(x, along_x, axis=3) * self.weight[:, :, None, None]).sum(2)
         return sample_strip(strips, along_y, axis=2).sum(2).to(x.dtype)
 

@@ -9,7 +9,7 @@ from typing import Any
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from custom_nets.networks.blocks import ConvUnit, concatenate
+from custom_nets.networks.blocks import ConvUnit, check_input, concatenate
 from custom_nets.networks.simam import SlicedSimAM, SlidingSimAM
 from custom_nets.networks.strip_convolution import DeformableStrip, depthwise
 
@@ -39,6 +39,8 @@ class SWSDSNet(nn.Module):
         torch.Size([2, 1, 45, 30])
     """
 
+    __jit_unused_properties__ = ("is_local",)
+
     def __init__(
         self,
         in_channels: int = 1,
@@ -54,7 +56,7 @@ class SWSDSNet(nn.Module):
         super().__init__()
         if attention not in ATTENTIONS:
             raise ValueError(f"attention is {attention!r}; use one of {', '.join(ATTENTIONS)}")
-        self.arguments: dict[str, Any] = {
+        arguments: dict[str, Any] = {
             "in_channels": in_channels,
             "out_channels": out_channels,
             "features": tuple(features),
@@ -65,6 +67,7 @@ class SWSDSNet(nn.Module):
             "groups": groups,
             "smooth": smooth,
         }
+        self.arguments = arguments
         self.stride = 2 ** (len(features) - 1)
 
         def unit(level: int, before: int) -> nn.Module:
@@ -97,15 +100,18 @@ class SWSDSNet(nn.Module):
         return not any(isinstance(module, SlicedSimAM) for module in self.modules())
 
     def forward(self, x: Tensor) -> Tensor:
-        if x.ndim != 4 or x.shape[1] != self.stem.in_channels:
-            raise ValueError(f"the input is {tuple(x.shape)}; give (batch, {self.stem.in_channels}, rows, columns)")
+        check_input(x, self.stem.in_channels, ["rows", "columns"])
         rows, columns = x.shape[2:]
         x = self.stem(F.pad(x, (0, -columns % self.stride, 0, -rows % self.stride)))
         skips: list[Tensor] = []
         for stage in self.encoder:
-            skips.append(x := stage(self.pool(x) if skips else x))
-        for level in reversed(range(len(self.decoder))):
-            x = self.decoder[level](concatenate([self.upsamplers[level](x), skips[level]]))
+            x = stage(self.pool(x) if skips else x)
+            skips.append(x)
+        for wanted in range(len(self.decoder) - 1, -1, -1):
+            # TorchScript can neither reverse a list of modules nor index it by a variable.
+            for level, (upsampler, fuse) in enumerate(zip(self.upsamplers, self.decoder)):  # noqa: B905
+                if level == wanted:
+                    x = fuse(concatenate([upsampler(x), skips[level]]))
         return self.head(x)[:, :, :rows, :columns]
 
 

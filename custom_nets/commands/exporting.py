@@ -1,0 +1,27 @@
+"""A network for other run-times."""
+
+from __future__ import annotations
+
+import sys
+
+from custom_nets.commands.bundles import KARST_BUNDLE, LOG_BUNDLE
+from custom_nets.conventions import LithosegError
+from custom_nets.options import as_choice, as_path
+
+
+def export(job: str, *, out: str, bundle: str | None = None) -> None:
+    """Writes a network as ONNX with a free image size, once ONNX Runtime has given PyTorch's results with it.
+
+    Args:
+        job: core or log.
+        out: the file, as NAME.onnx.
+        bundle: a bundle, a training run's folder or a checkpoint, in place of the shipped weights.
+    """
+    job, path = as_choice("job", job, ("core", "log")), as_path("out", out)
+    if path.suffix.lower() != ".onnx":
+        raise LithosegError(f"--out is {out!r}; give a file's name that ends in .onnx.")
+    checkpoint = (KARST_BUNDLE if job == "core" else LOG_BUNDLE) if bundle is None else as_path("bundle", bundle)
+    from custom_nets.onnx_export import export_onnx
+
+    difference = export_onnx(checkpoint, job, path)
+    print(f"Wrote {path}. Its logits in ONNX Runtime are within {difference:.1g} of PyTorch's.", file=sys.stderr)
