@@ -1,0 +1,168 @@
+"""Segmenting and measuring a core."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from custom_nets.api.arguments import ARRAY, Place, Source, Table, array_of, checkpoint_of, named_as_keywords, path_of
+from custom_nets.commands.bundles import KARST_BUNDLE
+from custom_nets.conventions import DEFAULT_CONNECTIVITY, OUTSIDE, UNLABELLED, VOID, LithosegError
+from custom_nets.io.labels import decode_alone, ignored_value, read_core_label
+from custom_nets.io.volumes import Volume
+from custom_nets.io.volumes.geometry import unplaced_header
+from custom_nets.options import as_connectivity, as_spacing
+from custom_nets.report.core_files import check_memory
+from custom_nets.report.core_views import Core
+
+if TYPE_CHECKING:
+    from custom_nets.analysis.voids.structure import Structure
+
+VoxelSize = float | Sequence[float] | NDArray[Any] | None
+
+
+@dataclass(frozen=True, eq=False)
+class CoreResult:
+    """A core's mask and its measurements. These are made at the first use of `summary`, `voids` or `profile`.
+
+    Attributes:
+        mask: (x, y, z), true in the voids.
+    """
+
+    mask: NDArray[np.bool_] = field(repr=False)
+    _core: Core = field(repr=False)
+    _connectivity: int = field(repr=False)
+    _model: Mapping[str, str] | None = field(repr=False)
+
+    @property
+    def sample(self) -> NDArray[np.bool_]:
+        """(x, y, z), true in rock and voids, and false in the air around them and where nothing was measured."""
+        return self._core.phases != OUTSIDE
+
+    @cached_property
+    def summary(self) -> dict[str, Any]:
+        """The content of ``NAME_summary.json``."""
+        from custom_nets.report.core_summary import summarise_core
+
+        return summarise_core(self._core, self._structure, self._model)
+
+    @cached_property
+    def voids(self) -> Table:
+        """The columns of ``NAME_voids.csv``: a row for each void, largest first."""
+        from custom_nets.report.core_summary import void_table
+
+        return void_table(self._structure)
+
+    @cached_property
+    def profile(self) -> Table:
+        """The columns of ``NAME_profile.csv``: a row for each slice across each axis."""
+        from custom_nets.report.core_summary import profile_table
+
+        return profile_table(self._core, self._structure)
+
+    @cached_property
+    def _structure(self) -> Structure:
+        from custom_nets.analysis.voids.structure import measure_structure
+
+        check_memory(Path(self._core.source), self._core.phases, "crop it")
+        return measure_structure(self._core.phases, self._core.spacing_mm, self._connectivity)
+
+    def __repr__(self) -> str:
+        porosity = np.count_nonzero(self.mask) / max(1, np.count_nonzero(self.sample))
+        return f"<CoreResult of {self._core.source}: {self.mask.shape} voxels, porosity {100 * porosity:.2f} %>"
+
+
+def segment_core(
+    scan: Source,
+    *,
+    voxel_size_mm: VoxelSize = None,
+    bundle: Place | None = None,
+    sample: Literal["auto", "box"] = "auto",
+    connectivity: int = DEFAULT_CONNECTIVITY,
+    device: str = "auto",
+    amp: bool = True,
+) -> CoreResult:
+    """Finds the voids in a CT scan, as ``lithoseg core`` does.
+
+    Args:
+        scan: a file or a folder of slices, or grey levels with axes (x, y, z). A stack of pages, such as
+            ``tifffile.imread`` gives, is (z, y, x): pass ``stack.T``. One slice (x, y) gets a z of length 1.
+        voxel_size_mm: one number or (x, y, z), in place of the file's. With neither, lengths are in voxels.
+        bundle: a bundle, a training run's folder or a checkpoint, in place of the shipped weights.
+        sample: ``"auto"`` finds the core in the scan; ``"box"`` takes the whole scan as rock.
+        connectivity: 26 joins voxels that touch at all; 6 only those that share a face.
+        device: ``"auto"``, ``"cpu"``, ``"cuda"`` or ``"cuda:N"``.
+        amp: False computes in float32.
+
+    Example:
+        >>> core = segment_core("scan.nii.gz")
+        >>> core.mask.shape, core.summary["porosity"], core.voids["diameter_mm"]
+    """
+    from custom_nets.engines import describe_run
+    from custom_nets.inferers import SlabInferer
+    from custom_nets.inferers.hardware import pick_device
+    from custom_nets.io.checkpoint import load_model
+    from custom_nets.transforms import LoadCored, SurveyCored
+
+    with named_as_keywords():
+        spacing_mm, neighbours = _spacing(voxel_size_mm), as_connectivity(connectivity)
+        model = load_model(checkpoint := checkpoint_of(bundle, KARST_BUNDLE))
+        network, inferer = model.network.to(pick_device(device)), SlabInferer(amp=amp)
+        first_pass = SurveyCored(model.scaling, sample)
+        if path := path_of("scan", scan):
+            data = LoadCored(spacing_mm)({"image": path})
+        else:
+            data = {"image": _volume("scan", scan, "iuf"), "spacing_mm": spacing_mm}
+            if not any(np.isfinite(layer).any() for layer in data["image"].T):
+                raise LithosegError("scan: no voxel has a finite value; give grey levels.")
+        surveyed = first_pass(data)["image"]
+        phases, unsure = inferer.segment(surveyed, network).phases()
+        extent = "outline" if surveyed.outline.bodies else "scan"
+        core = Core((path or ARRAY).name, phases, data["spacing_mm"], extent, unsure=unsure)
+        provenance = describe_run(checkpoint, model.preset, KARST_BUNDLE, device, amp)
+        provenance["precision"] = inferer.precision(network, phases.shape)
+    return CoreResult(phases == VOID, core, neighbours, provenance)
+
+
+def measure_core(
+    mask: Source,
+    *,
+    voxel_size_mm: VoxelSize = None,
+    ignore_label: float | None = None,
+    connectivity: int = DEFAULT_CONNECTIVITY,
+) -> CoreResult:
+    """Measures the voids in any mask, as ``lithoseg measure`` does. It does not load PyTorch.
+
+    Args:
+        mask: a file or an array (x, y, z) with two values, of which the higher is void.
+        voxel_size_mm, connectivity: as for `segment_core`.
+        ignore_label: a third value, for voxels outside the sample. Without it, the whole box is sample.
+    """
+    with named_as_keywords():
+        spacing_mm, neighbours = _spacing(voxel_size_mm), as_connectivity(connectivity)
+        ignored = ignored_value(ignore_label)
+        if path := path_of("mask", mask):
+            volume = read_core_label(path)
+        else:
+            volume = Volume(ARRAY, values := _volume("mask", mask, "biuf"), unplaced_header(values.shape))
+        label = decode_alone(volume, ignored)
+        if (outside := label == UNLABELLED).all():
+            raise LithosegError(f"{volume.path}: no voxel is inside the sample; check it, and ignore_label.")
+        label[outside] = OUTSIDE
+        core = Core(volume.path.name, label.view(np.uint8), spacing_mm or volume.spacing_mm, "box")
+    return CoreResult(label == VOID, core, neighbours, None)
+
+
+def _spacing(voxel_size_mm: VoxelSize) -> tuple[float, ...] | None:
+    return as_spacing(voxel_size_mm.tolist() if isinstance(voxel_size_mm, np.ndarray) else voxel_size_mm)
+
+
+def _volume(name: str, value: Source, kinds: str) -> NDArray[Any]:
+    """In the order of memory that files are read in."""
+    return np.asfortranarray(np.atleast_3d(array_of(name, value, "(x, y, z)", kinds)))
