@@ -7,44 +7,56 @@ import sys
 from collections.abc import Callable
 from contextlib import redirect_stderr
 from functools import partial, wraps
-from itertools import takewhile
 from typing import Any
 
 import fire
 from fire.parser import DefaultParseValue
 
 from custom_nets import __version__
+from custom_nets.commands.demonstrating import demo
+from custom_nets.commands.exporting import export
 from custom_nets.commands.learning import evaluate, suggest, train
 from custom_nets.commands.segmenting import core, log, measure
+from custom_nets.commands.sharing import pack
 from custom_nets.commands.simulating import simulate_core, simulate_log
 from custom_nets.conventions import LithosegError
+
+COMMANDS: dict[str, Any] = {run.__name__: run for run in (demo, core, log, measure, suggest, train, evaluate)}
+COMMANDS |= {"pack": pack, "export": export, "simulate": {"core": simulate_core, "log": simulate_log}}
 
 
 def _parse(arguments: list[str]) -> list[Callable[[], None]]:
     """The command to run, if any. Fire would run it before complaining of an unknown flag."""
     chosen: list[Callable[[], None]] = []
 
-    def deferred(command: Callable[..., None]) -> Callable[..., None]:
+    def deferred(command: Any) -> Any:
+        if isinstance(command, dict):
+            return {name: deferred(member) for name, member in command.items()}
+
         @wraps(command)
         def choose(*args: Any, **kwargs: Any) -> None:
             chosen.append(partial(command, *args, **kwargs))
 
         return choose
 
-    simulators = {"core": deferred(simulate_core), "log": deferred(simulate_log)}
-    commands: dict[str, Any] = {run.__name__: deferred(run) for run in (core, log, measure, suggest, train, evaluate)}
-    commands["simulate"] = simulators
     if {"--help", "-h"} & set(arguments):
-        arguments = [*takewhile(commands.__contains__, arguments), "--", "--help"]
+        arguments = [*_command_words(arguments, COMMANDS), "--", "--help"]
     try:
         with redirect_stderr(io.StringIO()) as shown:
-            fire.Fire(commands, [_as_text(argument) for argument in arguments], name="lithoseg")
+            fire.Fire(deferred(COMMANDS), [_as_text(argument) for argument in arguments], name="lithoseg")
     except fire.core.FireExit as stop:
         if stop.code:
             raise LithosegError(f"{stop.trace.elements[-1].ErrorAsStr()}; see lithoseg COMMAND --help.") from None
         print(shown.getvalue(), end="")
         return []
     return chosen
+
+
+def _command_words(arguments: list[str], group: Any) -> list[str]:
+    """The first arguments, as far as they name a command."""
+    if not arguments or not isinstance(group, dict) or arguments[0] not in group:
+        return []
+    return [arguments[0], *_command_words(arguments[1:], group[arguments[0]])]
 
 
 def _as_text(argument: str) -> str:
@@ -58,6 +70,8 @@ def _as_text(argument: str) -> str:
 def main(arguments: list[str] | None = None) -> None:
     """Runs the command line."""
     arguments = sys.argv[1:] if arguments is None else arguments
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors in ("strict", "surrogateescape"):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A pipe on Windows cannot encode every sign or name.
     if arguments == ["--version"]:
         print(__version__)
         return

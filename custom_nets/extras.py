@@ -9,7 +9,7 @@ from custom_nets.conventions import LithosegError
 
 EXTRAS = {
     "dlis": ("dlisio",),
-    "onnx": ("onnx", "onnxruntime", "onnxscript"),
+    "onnx": ("onnx", "onnxruntime"),
     "tensorboard": ("tensorboard",),
     "zarr": ("zarr",),
 }

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Callable
+from functools import partial
 
 from custom_nets.commands.bundles import KARST_BUNDLE, LOG_BUNDLE, as_text, infer, run_config
 from custom_nets.conventions import DEFAULT_CONNECTIVITY, LithosegError
@@ -12,9 +14,13 @@ from custom_nets.options import (
     as_connectivity,
     as_count,
     as_flag,
+    as_number,
     as_path,
+    as_size,
     as_spacing,
 )
+
+LEAST_BLOCK_SIDE = 24
 
 
 def suggest(
@@ -45,6 +51,7 @@ def suggest(
         sample: auto finds the core in the scan; box takes the whole scan as rock.
         amp: false computes in float32.
     """
+    _check_layout(shape, dtype)
     choices = {"count": as_count("count", count), "axis": "xyz"[as_axis(axis)]}
     options = {
         "voxel_size": as_spacing(voxel_size),
@@ -133,6 +140,7 @@ def train(
     }
     for name in (name for others in own.values() for name, value in others.items() if value is not None):
         raise LithosegError(f"--{name} is no option of lithoseg train {job}; leave it out.")
+    _check_training(job, {name: value for name, value in texts.items() if value is not None})
     word = str(start_from).lower()
     options = {name: as_text(value) for name, value in texts.items() if value is not None} | {
         "dataset_dir": as_path("data", data),
@@ -145,6 +153,34 @@ def train(
         "distributed": True,
     }
     run_config((KARST_BUNDLE if job == "core" else LOG_BUNDLE) / "configs" / "train.json", "train", device, options)
+
+
+def _check_training(job: str, given: dict[str, str]) -> None:
+    """Refuses a mistyped option now. The config reads each again, but only after PyTorch has loaded."""
+    from custom_nets.io.sparse import as_labelled_slices
+
+    readers: dict[str, Callable[[str, object], object]] = {
+        **dict.fromkeys(("epochs", "steps_per_epoch", "folds"), as_count),
+        **dict.fromkeys(("minutes", "learning_rate"), partial(as_number, above=0)),
+        "ignore_label": as_number,
+        "batch_size": partial(as_count, least=2),
+        "block_size": partial(as_size, least=LEAST_BLOCK_SIDE, axes=3 if job == "core" else 2),
+        "preset": partial(as_choice, choices=("compact", "paper")),
+        "sample": partial(as_choice, choices=("auto", "box")),
+    }
+    for name in (name for name in given if name in readers):
+        readers[name](name, given[name])
+    if {"minutes", "epochs"} <= given.keys():
+        raise LithosegError("--minutes and --epochs are both given; keep one.")
+    as_labelled_slices(given.get("labelled_slices"), given.get("axis"))
+    _check_layout(given.get("shape"), given.get("dtype"))
+
+
+def _check_layout(shape: str | None, dtype: str | None) -> None:
+    if shape is not None or dtype is not None:
+        from custom_nets.io.volumes import raw_layout
+
+        raw_layout(shape, dtype)
 
 
 def evaluate(

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import logging
+from functools import cache
 from typing import Any
 
 from ignite.engine import Engine, Events
 from tqdm import tqdm
 
+from custom_nets.conventions import LithosegError
+from custom_nets.extras import require
 from custom_nets.io.bundle_folder import EVENTS
 from custom_nets.options import as_path
 
@@ -39,10 +42,22 @@ def _title(trainer: Any) -> str:
     return f"Epoch {trainer.state.epoch}/{trainer.state.max_epochs}"
 
 
+@cache
+def _has_tensorboard() -> bool:
+    """Says so once if it is missing, however many folds are trained."""
+    try:
+        require("tensorboard", "No event files are written, as that")
+    except LithosegError as missing:
+        logger.info("%s", missing)
+        return False
+    return True
+
+
 class TensorBoard:
     """Writes each step's loss and learning rate, and each validation's metrics, under ``tensorboard``.
 
     The tags are those of MONAI's ``TensorBoardStatsHandler``, which in a resumed run would draw lost steps twice.
+    Without the tensorboard package, training goes on and there are no such files.
     """
 
     def __init__(self, output_dir: str, validator: Any) -> None:
@@ -51,7 +66,7 @@ class TensorBoard:
         self.writer: Any = None
 
     def attach(self, engine: Any) -> None:
-        if not engine.processes.rank:
+        if not engine.processes.rank and _has_tensorboard():
             engine.add_event_handler(Events.ITERATION_COMPLETED, self._step)
             engine.add_event_handler(Events.COMPLETED, lambda: self.writer and self.writer.close())
             self.validator.add_event_handler(Events.COMPLETED, self._validated, engine)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from custom_nets.conventions import LithosegError
+from custom_nets.extras import require
 from custom_nets.io.logs.depths import Depths
 from custom_nets.io.logs.image_log import MIN_SIDE, ImageLog, check_size, new_log
 from custom_nets.io.logs.names import choose, depth_unit, metres_per_unit, unit_length_m
@@ -15,8 +16,7 @@ from custom_nets.io.logs.names import choose, depth_unit, metres_per_unit, unit_
 
 def read_dlis(path: Path, channel: str | None) -> tuple[ImageLog, Depths | None]:
     """The rows in the file's order, and their depths unless the index is something else, such as time."""
-    from dlisio import dlis
-
+    dlis = require("dlisio.dlis", f"{path}: reading DLIS")
     with dlis.load(str(path)) as files:
         images = [
             (file, frame, one) for file in files for frame in file.frames for one in frame.channels if _width(one)
