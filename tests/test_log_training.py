@@ -109,7 +109,11 @@ def test_cross_validation_from_labelme_writes_a_table_and_a_model(tmp_path):
     assert (load_model(run, "log").preset, load_model(run, "log").scaling) == ("paper", "grey")
     with pytest.raises(SystemExit, match="already there"):
         run_bundle("training", LOG_BUNDLE, dataset_dir=data, output_dir=run, preset="paper", **TINY)
+    run_bundle("training", LOG_BUNDLE, dataset_dir=data, output_dir=run, overwrite=True, folds=2, **TINY)
+    assert sorted(path.name for path in run.glob("fold_*")) == ["fold_1", "fold_2"]
+    (run / "fold_2" / "notes.txt").write_text("mine")
     run_bundle("training", LOG_BUNDLE, dataset_dir=data, output_dir=run, overwrite=True, **TINY)
+    assert [*run.glob("fold_*"), *run.glob("fold_*/*")] == [run / "fold_2", run / "fold_2" / "notes.txt"]
     assert load_model(run, "log").preset == "compact" and not (run / "cross_validation.csv").exists()
 
 

@@ -18,6 +18,14 @@ KARST_BUNDLE = BUNDLES / "karst_ct_segmentation"
 LOG_BUNDLE = BUNDLES / "logging_fracture_segmentation"
 
 
+def check_shipped() -> None:
+    """Fails in the copy of this package that a packed bundle carries, which has no shipped bundles."""
+    if not BUNDLES.is_dir():
+        raise LithosegError(
+            f"{_PACKAGE}: this is a packed bundle's code; use python -m monai.bundle run, or lithoseg from elsewhere."
+        )
+
+
 def as_text(value: object) -> UserString | None:
     """Users' text goes to a config as an object, since MONAI would evaluate a string."""
     return None if value is None else UserString(value)
@@ -25,6 +33,7 @@ def as_text(value: object) -> UserString | None:
 
 def run_config(config: Path, workflow_type: str, device: str, options: dict[str, Any]) -> None:
     device = as_device(device)
+    check_shipped()
     from monai.bundle import ConfigWorkflow
 
     from custom_nets.inferers.hardware import pick_device

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from custom_nets.commands.bundles import KARST_BUNDLE, LOG_BUNDLE
+from custom_nets.commands.bundles import KARST_BUNDLE, LOG_BUNDLE, check_shipped
 from custom_nets.conventions import LithosegError
 from custom_nets.io.bundle_archive import is_archive
 from custom_nets.io.bundle_metadata import WEIGHTS
@@ -17,6 +17,7 @@ def pack(bundle: str, *, out: str, overwrite: bool = False) -> None:
         out: the zip. Its name becomes that of the folder inside.
         overwrite: replace a zip that holds another model.
     """
+    check_shipped()
     shipped = {"core": KARST_BUNDLE, "log": LOG_BUNDLE}
     folder, archive = as_path("bundle", bundle), as_path("out", out)
     overwrite = as_flag("overwrite", overwrite)

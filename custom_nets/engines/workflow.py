@@ -63,6 +63,7 @@ def run_checked(job: Callable[[ConfigParser], object]) -> None:
     try:
         _check_ids(workflow)
         _check_command_line(workflow)
+        _check_data_lists(workflow.parser)
         keep_freed_memory()
         job(workflow.parser)
     except Exception as error:
@@ -93,6 +94,13 @@ def _check_command_line(workflow: ConfigWorkflow) -> None:
             read = workflow.parser.get(name)
             if read == DefaultParseValue(typed) and isinstance(read, str | int) and str(read) not in typed.split("'"):
                 raise LithosegError(f"{flag} {typed} was read as {read}; write it as ./{typed}.")
+
+
+def _check_data_lists(parser: ConfigParser) -> None:
+    """Refuses bare files in place of the training split, as MONAI Label gives them. Their labels would go unchecked."""
+    items = parser.get("train#dataset#data")
+    if isinstance(items, list) and not all({"coding", "simulation"} & set(item) for item in items):
+        raise LithosegError("train#dataset#data is a list of files; give their folder as --dataset_dir instead.")
 
 
 def _check_ids(workflow: ConfigWorkflow) -> None:

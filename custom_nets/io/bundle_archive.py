@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import re
 import stat
 import zlib
 from collections.abc import Iterable, Mapping
@@ -34,6 +33,8 @@ def write_archive(path: Path, files: Mapping[str, bytes]) -> None:
     """Writes `files` into a folder of the zip's own name. The same files give the same bytes."""
     if _is_unsafe(f"{path.stem}/") or "\\" in path.stem or not path.stem.strip(". "):
         raise LithosegError(f"{path}: its name cannot be that of a folder everywhere; choose a plainer one.")
+    if sum(map(len, files.values())) > _MAX_BYTES - _MAX_TEXT_BYTES:
+        raise LithosegError(f"{path}: the bundle is past the limit of {_MAX_BYTES >> 20} MiB; send its folder instead.")
     checksums = "".join(f"{hashlib.sha256(files[name]).hexdigest()}  {name}\n" for name in sorted(files)).encode()
     # Python and Numba know stale compiled code by its source's date, so other content must have another date.
     date = datetime(1980, 1, 2) + timedelta(seconds=2 * (zlib.crc32(checksums) % 10**7))
@@ -61,18 +62,18 @@ def read_archive(path: Path) -> tuple[bytes, dict[str, Any]]:
         raise LithosegError(f"{path}: damaged, or not a zip; {_FIX}.") from error
 
 
-def is_bomb(entries: Iterable[ZipInfo], packed_bytes: int) -> bool:
+def _is_bomb(entries: Iterable[ZipInfo], packed_bytes: int) -> bool:
     """Whether a zip would unpack to far more than weights and code do."""
     return sum(entry.file_size for entry in entries) > min(_MAX_BYTES, max(_ANY_RATIO_BYTES, _MAX_RATIO * packed_bytes))
 
 
 def _is_unsafe(name: str) -> bool:
-    return name.startswith("/") or ".." in name.split("/") or ":" in name or bool(re.search(r"[\x00-\x1f]", name))
+    return name.startswith("/") or ".." in name.split("/") or ":" in name or "\0" in name
 
 
 def _safe_entries(path: Path, entries: list[ZipInfo]) -> dict[str, ZipInfo]:
     """The files by name. What would do harm if the zip were unpacked is refused, though it is not unpacked here."""
-    if is_bomb(entries, path.stat().st_size) or any(is_bomb([entry], entry.compress_size) for entry in entries):
+    if _is_bomb(entries, path.stat().st_size) or any(_is_bomb([entry], entry.compress_size) for entry in entries):
         raise LithosegError(f"{path}: unsafe, as it would unpack to far more than a bundle does; {_FIX}.")
     files: dict[str, ZipInfo] = {}
     taken: set[str] = set()

@@ -66,14 +66,15 @@ def describes(metadata: dict[str, Any], weights: bytes) -> bool:
 def trained_metadata(source: dict[str, Any], model: Model, weights: bytes) -> dict[str, Any]:
     """The metadata `source`, with all that it says of its own weights replaced by what `model` records."""
     notes, metadata = model.training, deepcopy(source)
-    if image := metadata.get("network_data_format", {}).get("inputs", {}).get("image"):
+    image = metadata.get("network_data_format", {}).get("inputs", {}).get("image")
+    if image and model.scaling in _INPUTS:
         channels, value_range = _INPUTS[model.scaling]
         channel_def = {str(number): meaning for number, meaning in enumerate(channels)}
         image |= {"num_channels": len(channels), "channel_def": channel_def, "value_range": list(value_range)}
     version = notes.get("lithoseg", __version__)
     return metadata | {
         "format_version": FORMAT,
-        "name": metadata.get("name", "lithoseg").removesuffix(", trained") + ", trained",
+        "name": str(metadata.get("name", "lithoseg")).removesuffix(", trained") + ", trained",
         "version": version,
         "changelog": {version: "Trained from the bundle's training config."},
         "data_source": _data_source(notes),

@@ -13,14 +13,14 @@ import threading
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
-from zipfile import ZipFile
+from zipfile import ZipFile, is_zipfile
 
 import torch
 from torch.nn.modules.module import register_module_parameter_registration_hook
 
 from custom_nets.conventions import LithosegError
 from custom_nets.io.atomic import atomic_write
-from custom_nets.io.bundle_archive import is_archive, is_bomb, read_archive
+from custom_nets.io.bundle_archive import is_archive, read_archive
 from custom_nets.io.bundle_metadata import WEIGHTS, check_bundle_format, check_format, read_metadata
 from custom_nets.networks import NETWORKS, Network
 from custom_nets.options import as_path
@@ -102,8 +102,8 @@ def save_tensors(path: Path, content: object) -> None:
 def load_tensors(content: bytes, failure: str) -> Any:
     """What `save_tensors` wrote, on the CPU, or else the error `failure`. No code in it runs."""
     try:
-        if is_bomb(ZipFile(io.BytesIO(content)).infolist(), len(content)):
-            raise ValueError("It would unpack to far more than its size.")
+        if sum(entry.file_size for entry in ZipFile(io.BytesIO(content)).infolist()) > len(content):
+            raise ValueError("PyTorch compresses nothing, but would inflate whatever is.")
         return torch.load(io.BytesIO(content), map_location="cpu", weights_only=True)
     except Exception as error:  # The unpickler fails in as many ways as a file can be damaged.
         raise LithosegError(failure) from error
@@ -142,10 +142,8 @@ def read_checkpoint(checkpoint: str | Path) -> Checkpoint:
         return Checkpoint(path, *read_archive(path))
     metadata = read_metadata(folder := path.parent.parent if path.parent.name == "models" else path.parent)
     check_bundle_format(folder, metadata)
-    try:
-        return Checkpoint(path, path.read_bytes(), metadata)
-    except OSError as error:
-        raise LithosegError(f"{path}: cannot read it ({error.strerror}); check its permissions.") from error
+    # A scan that is given by mistake is not read whole.
+    return Checkpoint(path, path.read_bytes() if is_zipfile(path) else b"", metadata)
 
 
 def load_model(checkpoint: str | Path, job: str = "core") -> Model:

@@ -30,6 +30,7 @@ logger = logging.getLogger(__name__)
 
 _ABSOLUTE = re.compile(r"""(^|[\s'"=(%,])(~?/[\w.]|[A-Za-z]:[\\/]|\\\\\w)""")
 _NO_PLACE = re.compile(r"output|auto|shipped|scratch|[$@].*", re.DOTALL)
+_OWN = ("name", "task", "description", "authors", "copyright", "intended_use", "references")  # A user may edit these.
 _STACK = {"monai": "monai_version", "torch": "pytorch_version", "numpy": "numpy_version"}
 
 
@@ -49,9 +50,8 @@ def pack_bundle(folder: Path, path: Path, shipped: Mapping[str, Path], overwrite
     if files[LICENCE] != (apache := (template / LICENCE).read_bytes()):
         files[f"{CODE}/{LICENCE}"] = apache
 
-    metadata = read_metadata(template)
-    metadata |= {key: value for key, value in checkpoint.metadata.items() if key in (*metadata, "training")}
-    if "training" in metadata or not describes(metadata, checkpoint.weights):
+    metadata = read_metadata(template) | {key: checkpoint.metadata[key] for key in _OWN if key in checkpoint.metadata}
+    if not describes(metadata, checkpoint.weights):
         if (folder / CARD).is_file() and not files[CARD].startswith(CARD_START.encode()):
             logger.warning("%s stays behind, since no training run wrote it; the zip has a new card.", folder / CARD)
         metadata = trained_metadata(metadata, model, checkpoint.weights)

@@ -1,0 +1,45 @@
+"""The ``pre_transforms`` and ``post_transforms`` of MONAI Label, which calls an inferer on one whole tensor itself."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from monai.transforms import Transform
+
+from custom_nets.inferers import Segmentation
+from custom_nets.transforms.log_scaling import ScaledLog
+
+
+class LoadWholed(Transform):
+    """Replaces the path ``image`` by all that the network sees of that core or log, channels first.
+
+    It runs the bundle's `preprocessing` itself, since MONAI Label expects an array after every step.
+    """
+
+    def __init__(self, preprocessing: Callable[[dict[str, Any]], dict[str, Any]]) -> None:
+        self.preprocessing = preprocessing
+
+    def __call__(self, data: dict[str, Any]) -> dict[str, Any]:
+        data = data | self.preprocessing({"image": data["image"]})
+        image = data["image"]
+        if isinstance(image, ScaledLog):
+            values, about = image.read(*(slice(0, side) for side in image.shape)), {}
+        else:
+            values = image.greys(tuple(slice(0, side) for side in image.source.shape))[None]
+            about = {"original_affine": data["volume"].header.get_best_affine()}
+        return data | {"image": torch.from_numpy(values), "image_meta_dict": about, "surveyed": image}
+
+
+class AsWholeMaskd(Transform):
+    """Replaces the logits ``pred`` by the mask that inference writes: (1, x, y, z), or (1, columns, rows)."""
+
+    def __call__(self, data: dict[str, Any]) -> dict[str, Any]:
+        mask, image = (data["pred"][0] > 0).cpu().numpy(), data["surveyed"]
+        if isinstance(image, ScaledLog):
+            mask = (mask if image.nulls is None else mask & ~image.nulls).T
+        else:
+            mask = Segmentation([mask.view(np.uint8)], image).array()
+        return data | {"pred": mask.view(np.uint8)[None]}
