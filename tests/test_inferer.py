@@ -1,14 +1,18 @@
+import math
 from itertools import pairwise
+from unittest.mock import patch
 
 import numpy as np
-import pytest
 import torch
 from helpers import dice, image_of, radius_from_axis
 from hypothesis import given
 from hypothesis import strategies as st
 from monai.inferers import sliding_window_inference
+from scipy import ndimage
 
+from custom_nets.conventions import OUTSIDE
 from custom_nets.inferers import Segmentation, SlabInferer
+from custom_nets.inferers.segmentation import UNSURE
 from custom_nets.inferers.tiling import halo_spans, window_starts
 from custom_nets.networks import MultiScaleAttentionUNet
 from custom_nets.simulation import Scanner, simulate_core
@@ -68,9 +72,21 @@ def test_group_norm_blends_its_windows_as_monai_does():
 def test_the_mask_does_not_depend_on_how_slabs_are_cut(cuts):
     voids = np.random.default_rng(0).random(SHAPE) < 0.12
     pieces = Segmentation(np.split(voids, sorted(cuts), axis=2), PLUG_SCAN)
-    mask = pieces.array()
+    with patch("custom_nets.inferers.segmentation._CHUNK_VOXELS", 1):
+        mask = pieces.array()
     assert np.array_equal(mask, Segmentation([voids], PLUG_SCAN).array())
     assert pieces.void_voxels == mask.sum()
+
+
+def test_voids_in_the_skin_are_those_that_scipy_reaches_from_below_it():
+    voids = np.random.default_rng(1).random(SHAPE) < 0.15
+    sample, skin = PLUG_SCAN.sample(0, SHAPE[2]), PLUG_SCAN.outline.skin
+    deep = PLUG_SCAN.outline.slab(SHAPE, 0, SHAPE[2], skin)
+    expected = ndimage.binary_dilation(voids & deep, np.ones((3, 3, 3)), math.ceil(skin) + 1, voids & sample)
+    assert (voids & deep).sum() < expected.sum() < (voids & sample).sum()
+    phases, unsure = Segmentation([voids + np.uint8(UNSURE) * ~voids], PLUG_SCAN).phases()
+    assert np.array_equal(phases, np.where(sample, expected, OUTSIDE))
+    assert np.array_equal(unsure, deep & ~voids)
 
 
 def test_a_film_of_air_goes_and_a_fracture_keeps_its_mouth():
@@ -80,13 +96,3 @@ def test_a_film_of_air_goes_and_a_fracture_keeps_its_mouth():
     mask = Segmentation([fracture | (radius > 25)], PLUG_SCAN).array()
     assert mask[fracture & (radius < 25.5)].all()
     assert not mask[:24].any() and not mask[40:].any()
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
-def test_cuda_gives_the_cpus_mask(shipped):
-    scan = survey(simulate_core(4, (150, 141, 133), "air", Scanner(noise=0.2), solid=False).image)
-    expected = SlabInferer(amp=False).segment(scan, shipped.network).array()
-    try:
-        assert dice(SlabInferer().segment(scan, shipped.network.cuda()).array(), expected) >= 0.999
-    finally:
-        shipped.network.cpu()

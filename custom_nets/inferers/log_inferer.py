@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from custom_nets.inferers.tiled_inferer import Box, Label, TiledInferer
-from custom_nets.inferers.tiling import halo_spans
+from custom_nets.conventions import UNLABELLED, LithosegError
+from custom_nets.inferers.tiled_inferer import Box, Label, Pieces, TiledInferer
+from custom_nets.inferers.tiling import Span, halo_spans
 from custom_nets.networks import SWSDSNet
 from custom_nets.options import as_count, as_size
 from custom_nets.transforms.log_scaling import ScaledLog
@@ -80,25 +82,38 @@ class LogInferer(TiledInferer):
         network: nn.Module,
         name: str,
         label: Label = None,
-    ) -> Iterator[tuple[Box, Tensor]]:
+    ) -> Pieces:
         """Finished logits with their (rows, columns). The tiling sees the widened log, with depth as its last axis."""
         rows, columns = shape
         stride, local = (network.stride, network.is_local) if isinstance(network, SWSDSNet) else (1, False)
         margin = math.ceil(self.halo / stride) * stride
-        predict = self._predictor(
-            network,
-            lambda box: read(box[1], _moved(box[0], -margin)),
-            lambda tuned, tile, keep: tuned(tile)[0, 0].T[keep],
-        )
+        run = self._tuned(network)
+
+        def predict(boxes: list[Box]) -> Tensor:
+            try:
+                return run(torch.stack([read(own, _moved(wide, -margin)) for wide, own in boxes])).mT
+            except torch.OutOfMemoryError as error:
+                raise LithosegError("The GPU is out of memory; use the CPU, or a smaller --inferer#tile.") from error
+
         if local:
             across = halo_spans(columns + 2 * margin, margin, margin + columns, _MAX_TILE_COLUMNS, margin, stride)
-            by_row = None if label is None else np.broadcast_to(label.max(axis=1), (columns + 2 * margin, rows))
-            pieces = self._tiled(predict, [across, halo_spans(rows, 0, rows, self.tile, margin, stride)], name, by_row)
+            along = halo_spans(rows, 0, rows, self.tile, margin, stride)
+            wanted = [span for span in along if label is None or (label[span.keep] != UNLABELLED).any()]
+            pieces = self._tiled(predict, across, wanted, name)
         else:
-            pieces = self._blended(predict, (columns + 2 * margin, rows), name)
+            pieces = self._blended(predict, (columns + 2 * margin, rows), range(rows), 1, name)
         for (wide, own_rows), logits in pieces:
             own = slice(max(wide.start, margin), min(wide.stop, margin + columns))
             yield (own_rows, _moved(own, -margin)), logits[_moved(own, -wide.start)].T
+
+    def _tiled(
+        self, predict: Callable[[list[Box]], Tensor], across: list[Span], along: list[Span], name: str
+    ) -> Pieces:
+        """Tiles whose halo is cropped off."""
+        with self._bar(len(across) * len(along), name, "tile") as bar:
+            for rows, columns in product(along, across):
+                yield (columns.keep, rows.keep), predict([(columns.read, rows.read)])[0, columns.inner, rows.inner]
+                bar.update()
 
 
 def _moved(part: slice, by: int) -> slice:

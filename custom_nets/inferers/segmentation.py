@@ -17,7 +17,10 @@ Mask = NDArray[np.bool_]
 UNSURE = 2
 """What a slab's voxel adds to its 0 or 1 where the network is unsure."""
 
-_CHUNK_VOXELS = 2**23
+Bits = NDArray[np.uint8]
+"""Masks (z, y, x) with eight voxels along x to a byte."""
+
+_CHUNK_VOXELS = 2**22
 
 
 class Segmentation:
@@ -43,62 +46,87 @@ class Segmentation:
         return self.void_voxels / max(1, self.sample_voxels)
 
     def __iter__(self) -> Iterator[Mask]:
-        return (voids for voids, _, _ in self._chunks())
+        return (self._unpacked(voids) for voids, _, _ in self._chunks())
 
     def array(self) -> Mask:
         """The whole mask, (x, y, z)."""
-        return _join(list(self))
+        mask, done = np.empty(self.shape, bool, "F"), 0
+        for slab in self:
+            mask[:, :, done : (done := done + slab.shape[2])] = slab
+        return mask
 
     def phases(self) -> tuple[NDArray[np.uint8], Mask]:
         """The whole scan as `ROCK`, `VOID` and `OUTSIDE`, and where below the skin the network was unsure."""
         phases, unsure, done = np.empty(self.shape, np.uint8, "F"), np.empty(self.shape, bool, "F"), 0
-        for voids, sample, doubts in self._chunks():
-            zs = np.s_[:, :, done : (done := done + voids.shape[2])]
-            phases[zs], unsure[zs] = voids + ~sample * np.uint8(OUTSIDE), doubts
+        for slab, doubts in self.chunks():
+            zs = np.s_[:, :, done : (done := done + slab.shape[2])]
+            phases[zs], unsure[zs] = slab, doubts
         return phases, unsure
 
-    def _chunks(self) -> Iterator[tuple[Mask, Mask, Mask]]:
-        """The voids, the sample and the unsure voxels."""
+    def chunks(self) -> Iterator[tuple[NDArray[np.uint8], Mask]]:
+        """`phases`, in consecutive slabs."""
+        for voids, sample, unsure in self._chunks():
+            phases = self._unpacked(~sample).view(np.uint8)
+            phases *= OUTSIDE
+            phases += self._unpacked(voids)
+            yield phases, self._unpacked(unsure)
+
+    def _chunks(self) -> Iterator[tuple[Bits, Bits, Bits]]:
+        """The voids, the sample and the unsure voxels, a few million at a time."""
         reach = math.ceil(self.outline.skin) + 1 if self.outline.bodies else 0
-        chunk = max(8 * reach, _CHUNK_VOXELS // (self.shape[0] * self.shape[1]), 1)
-        for start, codes, own in _with_context(self.slabs, self.shape, chunk, reach):
-            sample = deep = self.scan.sample(start, start + codes.shape[2])
-            voids = (codes & np.uint8(1)).view(bool) & sample
-            if reach:
-                deep = sample & self.outline.slab(self.shape, start, start + codes.shape[2], self.outline.skin)
-                voids = _grow(voids & deep, voids, reach)
-            self.void_voxels += int(np.count_nonzero(voids[:, :, own]))
-            self.sample_voxels += int(np.count_nonzero(sample[:, :, own]))
-            yield voids[:, :, own], sample[:, :, own], ((codes >= UNSURE) & deep)[:, :, own]
+        step = max(1, _CHUNK_VOXELS // (self.shape[0] * self.shape[1]))
+        for bits, own in _with_context(self._packed(), max(4 * reach, step), reach):
+            marked, unsure, sample, deep = bits.swapaxes(0, 1)
+            voids = _grow(marked & deep, marked & sample, reach)
+            for start in range(own.start, own.stop, step):
+                zs = slice(start, min(start + step, own.stop))
+                self.void_voxels += int(np.bitwise_count(voids[zs]).sum())
+                self.sample_voxels += int(np.bitwise_count(sample[zs]).sum())
+                yield voids[zs], sample[zs], unsure[zs] & deep[zs]
+
+    def _packed(self) -> Iterator[Bits]:
+        """For each slice: what is marked, what is unsure, the sample, and the sample below its skin."""
+        stop = 0
+        for codes in filter(np.size, self.slabs):
+            start, stop = stop, stop + codes.shape[2]
+            sample = deep = _pack(self.scan.sample(start, stop))
+            if self.outline.bodies:
+                deep = sample & _pack(self.outline.slab(self.shape, start, stop, self.outline.skin))
+            yield np.stack([_pack(codes & np.uint8(1)), _pack(codes >= UNSURE), sample, deep], axis=1)
+
+    def _unpacked(self, bits: Bits) -> Mask:
+        return np.unpackbits(bits, axis=2, count=self.shape[0]).view(bool).T
 
 
-def _join(slabs: list[NDArray[Any]]) -> NDArray[Any]:
-    return np.concatenate([slab.T for slab in slabs]).T
+def _pack(mask: NDArray[Any]) -> Bits:
+    return np.packbits(mask.T, axis=2)
 
 
-def _with_context(
-    slabs: Iterable[NDArray[Any]], shape: tuple[int, ...], chunk: int, reach: int
-) -> Iterator[tuple[int, NDArray[np.uint8], slice]]:
-    """Chunks along z with `reach` more slices on each side: the first slice's index, the data, and its own part."""
-    held, held_from, done = np.zeros((*shape[:2], 0), np.uint8), 0, 0
+def _with_context(slabs: Iterable[Bits], least: int, reach: int) -> Iterator[tuple[Bits, slice]]:
+    """Chunks of `least` slices or more with up to `reach` others on each side, and which are their own."""
+    held: list[Bits] = []
+    before = 0
     for slab in slabs:
-        held = _join([held, slab])
-        available = held_from + held.shape[2]
-        ready = available if available == shape[2] else available - reach
-        while done < ready:
-            start, stop = max(0, done - reach), min(done + chunk, ready)
-            yield start, held[:, :, start - held_from : stop + reach - held_from], slice(done - start, stop - start)
-            done = stop
-        drop = max(0, done - reach) - held_from
-        held, held_from = held[:, :, drop:], held_from + drop
+        held.append(slab)
+        if (stop := sum(map(len, held)) - reach) - before >= least:
+            yield (joined := np.concatenate(held)), slice(before, stop)
+            held, before = [joined[stop - reach :].copy()], reach
+    if held:
+        yield (joined := np.concatenate(held)), slice(before, len(joined))
 
 
-def _grow(seeds: Mask, allowed: Mask, steps: int) -> Mask:
+def _grow(seeds: Bits, allowed: Bits, steps: int) -> Bits:
     """The voxels of `allowed` that `steps` moves to any of the 26 neighbours reach from `seeds`."""
     for _ in range(steps):
-        for axis in range(3):
-            before, after = np.moveaxis(seeds, axis, 0), np.moveaxis(seeds := seeds.copy(order="K"), axis, 0)
+        grown = seeds | seeds << np.uint8(1) | seeds >> np.uint8(1)
+        grown[:, :, 1:] |= seeds[:, :, :-1] << 7
+        grown[:, :, :-1] |= seeds[:, :, 1:] >> 7
+        for axis in (0, 1):
+            before, after = grown.swapaxes(0, axis), (grown := grown.copy()).swapaxes(0, axis)
             after[1:] |= before[:-1]
             after[:-1] |= before[1:]
-        seeds &= allowed
+        grown &= allowed
+        if np.array_equal(grown, seeds):
+            break
+        seeds = grown
     return seeds

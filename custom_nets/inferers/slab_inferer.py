@@ -1,46 +1,73 @@
-"""Sliding-window inference that hands out its result slab by slab."""
+"""Inference over a volume that is read, and handed out, slab by slab."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeGuard
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from itertools import product
+from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from custom_nets.conventions import UNSURE_WITHIN
+from custom_nets.conventions import UNSURE_WITHIN, LithosegError
+from custom_nets.inferers.hardware import download, has_fast_int8, spare_bytes, upload
+from custom_nets.inferers.planning import Bounds, fitting_tile, share_of, slab_thickness, tile_spans
 from custom_nets.inferers.segmentation import UNSURE, Segmentation
-from custom_nets.inferers.tiled_inferer import Box, Label, Pieces, TiledInferer
-from custom_nets.inferers.tiling import halo_spans
+from custom_nets.inferers.streaming import StreamedNetwork, can_stream
+from custom_nets.inferers.tiled_inferer import Box, Label, Pieces, TiledInferer, checked, device_of
+from custom_nets.inferers.tiling import Span
 from custom_nets.networks import MultiScaleAttentionUNet
-from custom_nets.options import as_size
+from custom_nets.options import as_flag, as_size
+from custom_nets.prefetch import prefetched
 from custom_nets.transforms.blocks import MIN_SIDE, mirror_to
 from custom_nets.transforms.first_pass import SurveyedScan
+from custom_nets.transforms.intensity import as_slices
 
-Bounds = Sequence[tuple[int, int]]
-
-_TILE_BY_BYTES = {2: (256, 256, 128), 4: (176, 176, 128)}
 _UNSURE_LOGIT = math.log(UNSURE_WITHIN[1] / UNSURE_WITHIN[0])
-_MAX_HALO_STRIDE = 8  # A deeper network sees further than any halo worth computing.
+_INT8_FROM_VOXELS = 2**24  # Below this, it saves less than a second.
+_WINDOW_BYTES_A_VOXEL, _MAX_BATCH = 2500, 4
+_RETRIES = 10
+
+
+@dataclass(frozen=True)
+class _Job:
+    """A pass over the slices `part` of a volume, within `room` bytes.
+
+    Attributes:
+        read, scale: a box's values as an array (x, y, z), and from those as `as_slices` to greys in float32.
+        bounds, label: outside the first, and where nothing is labelled, no result is needed.
+    """
+
+    read: Callable[[Box], NDArray[Any]]
+    scale: Callable[[Tensor], Tensor]
+    shape: tuple[int, ...]
+    bounds: Bounds
+    part: range
+    room: float
+    name: str = ""
+    label: Label = None
 
 
 class SlabInferer(TiledInferer):
-    """Runs a tuned copy of a one-channel network (see `tune`) over a volume, on the network's device.
+    """Runs a one-channel network over a volume, on the network's device.
 
-    Where a voxel's result depends only on its surroundings, as with `compact`, tiles are read with a halo that is
-    cropped off, and the result does not depend on the tiling. Otherwise, as with the GroupNorm of `paper`,
-    overlapping windows are blended with Gaussian weights.
+    `compact` is streamed along z (see `StreamedNetwork`), which gives the result of one pass over the whole volume.
+    Any other network, such as `paper` with its GroupNorm, runs on overlapping windows that are blended.
 
     Args:
-        tile: the largest (x, y, z) size of a tile, without its halo. The default depends on the precision.
-        halo: voxels of context on each side of a tile.
+        tile: the largest (x, y, z) size to stream at once, without its halo. By default only a section that is too
+            wide for the memory is cut into tiles.
+        halo: voxels of context on each side of a tile, and of the sample.
         window: the (x, y, z) size of a blended window.
         overlap: the share of a window that its neighbour overlaps.
         amp: use the precision that the device is fast at, or else float32.
         progress: show a progress bar.
+        int8: with `amp`, whether an x86 CPU streams in 8 bits. By default it does for more than 256³ voxels.
     """
 
     def __init__(
@@ -51,74 +78,136 @@ class SlabInferer(TiledInferer):
         overlap: float = 0.25,
         amp: bool = True,
         progress: bool = False,
+        int8: bool | None = None,
     ) -> None:
         super().__init__(halo, as_size("inferer#window", window), overlap, amp, progress)
         self.tile = None if tile is None else as_size("inferer#tile", tile)
+        self.int8 = None if int8 is None else as_flag("inferer#int8", int8)
 
     def __call__(self, inputs: Tensor, network: nn.Module, *args: Any, **kwargs: Any) -> Tensor:  # type: ignore[override]
         """The float32 logits of scaled `inputs` (batch, 1, x, y, z), as from any MONAI inferer."""
-        logits = torch.empty(inputs.shape)
+        logits, shape = torch.empty(inputs.shape, device=inputs.device), tuple(inputs.shape[2:])
+        bounds, room = [(0, n) for n in shape], spare_bytes(device_of(network))
         for volume, result in zip(inputs[:, 0].detach().float().cpu().numpy(), logits[:, 0], strict=True):
-            for box, piece in self._pieces(
-                volume.__getitem__, network, volume.shape, [(0, n) for n in volume.shape], ""
-            ):
+            job = _Job(volume.__getitem__, Tensor.float, shape, bounds, range(shape[2]), room)
+            for box, piece in self._pieces(job, network):
                 result[box] = piece
-        return logits.to(inputs.device)
+        return logits
 
     def segment(self, scan: SurveyedScan, network: nn.Module, name: str = "", label: Label = None) -> Segmentation:
         """The void mask of `scan`, computed as it is iterated. `name` titles the progress bar.
 
-        With a `label` to be scored against, tiles in which nothing is labelled may stay empty.
+        With a `label` to be scored against, parts in which nothing is labelled may stay empty.
         """
-        return Segmentation(self._void_slabs(scan, network, name, label), scan)
+        return Segmentation(prefetched(self.slabs(scan, network, name, label)), scan)
 
-    def _void_slabs(
-        self, scan: SurveyedScan, network: nn.Module, name: str, label: Label
-    ) -> Iterator[NDArray[np.uint8]]:
-        """Consecutive (x, y, some z) slabs: 1 for a positive logit, plus `UNSURE`. Tiles keep to the sample's box."""
-        shape = scan.source.shape
-        pieces = self._pieces(scan.greys, network, shape, scan.outline.bounds(shape), name, label)
-        start, slab = 0, np.zeros((*shape[:2], 0), np.uint8)
-        for (xs, ys, zs), logits in pieces:
-            if zs.stop > start + slab.shape[2]:
-                yield slab
-                start += slab.shape[2]
-                slab = np.zeros((*shape[:2], zs.stop - start), np.uint8, order="F")
-            codes = (logits > 0).view(torch.uint8).add_((logits.abs() < _UNSURE_LOGIT).view(torch.uint8), alpha=UNSURE)
-            torch.from_numpy(slab)[xs, ys, zs.start - start :] = codes.cpu()
-        yield slab
-        yield np.zeros((*shape[:2], shape[2] - start - slab.shape[2]), np.uint8, order="F")
-
-    def _pieces(
+    def slabs(
         self,
-        read: Callable[[Box], NDArray[np.float32]],
+        scan: SurveyedScan,
         network: nn.Module,
-        shape: Sequence[int],
-        bounds: Bounds,
-        name: str,
+        name: str = "",
         label: Label = None,
-    ) -> Pieces:
-        """Finished logits with their place, in order of z."""
-        local = _is_local(network)
+        share: tuple[int, int] = (0, 1),
+    ) -> Iterator[NDArray[np.uint8]]:
+        """Consecutive (x, y, some z) slabs: 1 for a positive logit, plus `UNSURE`. Outside the sample's box they are 0.
 
-        def run(tuned: nn.Module, tile: Tensor, keep: Box) -> Tensor:
-            tile = tile[:, 0].contiguous()[None]
-            return tuned(tile, keep)[0, 0] if local else tuned(tile)[0, 0][keep]
-
-        predict = self._predictor(
-            network, lambda box: torch.from_numpy(mirror_to(read(box), (MIN_SIDE,) * 3))[None], run
+        `share` is (i, n) for the i-th of n consecutive parts. A GPU that runs out of memory goes on with half as much.
+        """
+        shape, device = scan.source.shape, device_of(network)
+        bounds = scan.outline.bounds(shape)
+        part = share_of(shape[2], *bounds[2], *share)
+        job = _Job(
+            scan.source.__getitem__, scan.scaling.of_slices, shape, bounds, part, spare_bytes(device), name, label
         )
-        if not _is_local(network):
-            return self._blended(predict, shape, name)
-        tile = self.tile or _TILE_BY_BYTES[self._dtype(network).itemsize]
-        spans = [
-            halo_spans(n, start, stop, size, self.halo, network.stride)
-            for n, (start, stop), size in zip(shape, bounds, tile, strict=True)
-        ]
-        return self._tiled(predict, spans, name, label)
+        for _ in range(_RETRIES):
+            try:
+                for slab in _as_slabs(self._pieces(job, network), shape, job.part):
+                    yield slab
+                    job = replace(job, part=job.part[slab.shape[2] :])
+                return
+            except torch.OutOfMemoryError:
+                job = replace(job, room=job.room / 2)
+        raise LithosegError(f"{device} is out of memory; free some, or use --device cpu.")
+
+    def _dtype(self, network: nn.Module, shape: Sequence[int]) -> torch.dtype:
+        wanted = math.prod(shape) > _INT8_FROM_VOXELS if self.int8 is None else self.int8
+        possible = self.amp and can_stream(network) and has_fast_int8(device_of(network))
+        return torch.int8 if wanted and possible else super()._dtype(network, shape)
+
+    def _pieces(self, job: _Job, network: nn.Module) -> Pieces:
+        """Finished logits (x, y, z) with their place, in layers along z."""
+        return self._streamed(job, network) if can_stream(network) else self._windows(job, network)
+
+    def _windows(self, job: _Job, network: nn.Module) -> Pieces:
+        run, device = self._tuned(network), device_of(network)
+        fitting = job.room / (math.prod(self.window) * _WINDOW_BYTES_A_VOXEL)
+
+        @lru_cache(1)
+        def layer(start: int, stop: int) -> Tensor:
+            values = mirror_to(job.read((slice(None), slice(None), slice(start, stop))), (MIN_SIDE,) * 3)
+            return upload(as_slices(values), device)
+
+        def predict(boxes: list[Box]) -> Tensor:
+            size = [side.stop - side.start for side in boxes[0]]
+            nx, ny, _ = (max(n, MIN_SIDE) for n in size)
+            windows = [layer(z.start, z.stop)[:, y.start :, x.start :][:, :ny, :nx] for x, y, z in boxes]
+            batch = torch.stack([job.scale(window).permute(2, 1, 0) for window in windows])
+            return run(batch[..., None].movedim(-1, 1))[:, : size[0], : size[1], : size[2]]
+
+        batch = 1 if device.type == "cpu" else min(_MAX_BATCH, max(1, int(fitting)))
+        return self._blended(predict, job.shape, job.part, batch, job.name)
+
+    def _streamed(self, job: _Job, network: MultiScaleAttentionUNet) -> Pieces:
+        dtype, device = self._dtype(network, job.shape), device_of(network)
+        streamed = StreamedNetwork(network, dtype)
+        tile = self.tile or fitting_tile(job.bounds, self.halo, dtype, device, job.room)
+        xs, ys, zs = tile_spans(job.shape, job.bounds, tile, self.halo, streamed.stride, job.label)
+        layers = [own for span in zs if (own := span.within(job.part, streamed.reach, streamed.stride))]
+
+        def stream(read: Callable[[Box], NDArray[Any]], x: Span, y: Span, z: Span) -> Iterator[Tensor]:
+            """The kept logits of one tile, in slabs (z, y, x)."""
+            size = [span.read.stop - span.read.start for span in (x, y, z)]
+            nx, ny, nz = (max(n, MIN_SIDE) for n in size)
+            step = slab_thickness(nx * ny, streamed.stride, dtype, device, job.room) if nz > MIN_SIDE else nz
+            cuts = (slice(at, min(at + step, z.read.stop)) for at in range(z.read.start, z.read.stop, step))
+            arrays = (mirror_to(read((x.read, y.read, cut)), (nx, ny, nz * (nz == MIN_SIDE))) for cut in cuts)
+            slabs = prefetched(upload(as_slices(values), device) for values in arrays)
+            done = 0
+            for logits in streamed.logits(map(job.scale, slabs), (nz, ny, nx)):
+                if len(kept := logits[max(0, z.inner.start - done) : max(0, z.inner.stop - done), y.inner, x.inner]):
+                    bar.update(len(kept))
+                    yield checked(kept)
+                done += len(logits)
+
+        with self._bar(len(xs) * len(ys) * sum(z.keep.stop - z.keep.start for z in layers), job.name, "slice") as bar:
+            for z in layers:
+                if len(xs) == len(ys) == 1:
+                    at = z.keep.start
+                    for logits in stream(job.read, xs[0], ys[0], z):
+                        yield (xs[0].keep, ys[0].keep, slice(at, at := at + len(logits))), logits.permute(2, 1, 0)
+                    continue
+                held = job.read((slice(None), slice(None), z.read))
+                first = z.read.start
+                local = Span(slice(0, z.read.stop - first), z.inner)
+                for y, x in product(ys, xs):
+                    yield (x.keep, y.keep, z.keep), torch.cat([*stream(held.__getitem__, x, y, local)]).permute(2, 1, 0)
+                del held
 
 
-def _is_local(network: nn.Module) -> TypeGuard[MultiScaleAttentionUNet]:
-    """Whether a voxel's result depends only on its near surroundings."""
-    shallow = isinstance(network, MultiScaleAttentionUNet) and network.stride <= _MAX_HALO_STRIDE
-    return shallow and not any(isinstance(module, nn.GroupNorm) for module in network.modules())
+def _as_slabs(pieces: Pieces, shape: Sequence[int], part: range) -> Iterator[NDArray[np.uint8]]:
+    """Slabs of codes that cover `part` of z, with zeros where there is no piece."""
+    done, slab = part.start, np.zeros((*shape[:2], 0), np.uint8)
+    for (xs, ys, zs), logits in pieces:
+        if zs.stop > done:
+            yield slab
+            yield from _nothing(shape, zs.start - done)
+            done, slab = zs.stop, np.zeros((*shape[:2], zs.stop - zs.start), np.uint8, order="F")
+        logits = logits.permute(2, 1, 0)
+        codes = (logits > 0).view(torch.uint8).add_((logits.abs() < _UNSURE_LOGIT).view(torch.uint8), alpha=UNSURE)
+        torch.from_numpy(slab.T)[:, ys, xs] = download(codes)
+    yield slab
+    yield from _nothing(shape, part.stop - done)
+
+
+def _nothing(shape: Sequence[int], count: int) -> Iterator[NDArray[np.uint8]]:
+    return (np.zeros((*shape[:2], min(16, count - at)), np.uint8, order="F") for at in range(0, count, 16))

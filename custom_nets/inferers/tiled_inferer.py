@@ -1,4 +1,4 @@
-"""What the inferers of cores and of logs share: a tuned network, and its passes over tiles or blended windows.
+"""What the inferers of cores and of logs share: their options, and a tuned network's pass over blended windows.
 
 Boxes may have any number of axes. Results come in order along the last, so that they can be written as they come.
 """
@@ -7,7 +7,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import product
-from typing import Any
 
 import numpy as np
 import torch
@@ -16,16 +15,14 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from tqdm import tqdm
 
-from custom_nets.conventions import UNLABELLED, LithosegError
+from custom_nets.conventions import LithosegError
 from custom_nets.inferers.hardware import fast_dtype
-from custom_nets.inferers.tiling import Span, window_starts
+from custom_nets.inferers.tiling import window_starts
 from custom_nets.inferers.tuning import tune
 from custom_nets.memory import limit_freed_memory, resident_bytes
 from custom_nets.options import as_count, as_flag, as_number
 
 Box = tuple[slice, ...]
-Predict = Callable[[Box, Box | None], Tensor]
-"""The logits of a box, or of the given part of it."""
 Label = NDArray[np.int8] | None
 Pieces = Iterator[tuple[Box, Tensor]]
 
@@ -42,60 +39,63 @@ class TiledInferer(Inferer):
         self.amp = as_flag("amp", amp)
         self.progress = as_flag("inferer#progress", progress)
 
-    def _dtype(self, network: nn.Module) -> torch.dtype:
-        return fast_dtype(next(network.parameters()).device, self.amp)
+    def precision(self, network: nn.Module, shape: Sequence[int]) -> str:
+        """The name of the arithmetic for an image of `shape`."""
+        return str(self._dtype(network, shape)).removeprefix("torch.")
 
-    def _predictor(
-        self, network: nn.Module, read: Callable[[Box], Tensor], run: Callable[[nn.Module, Tensor, Box], Tensor]
-    ) -> Predict:
-        """`run` gets the tuned network, what `read` gives on its device and in its precision, and the part to keep."""
-        device = next(network.parameters()).device
-        dtype = self._dtype(network)
-        tuned = tune(network, dtype)
-        baseline = resident_bytes()
+    def _dtype(self, network: nn.Module, shape: Sequence[int]) -> torch.dtype:
+        return fast_dtype(device_of(network), self.amp)
 
-        @torch.no_grad()
-        def predict(box: Box, keep: Box | None) -> Tensor:
+    def _tuned(self, network: nn.Module) -> Callable[[Tensor], Tensor]:
+        """From a batch on any device to the logits of its first class, on the network's."""
+        dtype = fast_dtype(device := device_of(network), self.amp)
+        tuned, baseline = tune(network, dtype), resident_bytes()
+
+        def run(batch: Tensor) -> Tensor:
             limit_freed_memory(baseline)
-            try:
-                keep = keep or tuple(slice(0, part.stop - part.start) for part in box)
-                logits = run(tuned, read(box).to(device, dtype)[None], keep)
-            except torch.OutOfMemoryError as error:
-                raise LithosegError(f"{device} is out of memory; use the CPU, or a smaller --inferer#tile.") from error
-            if not logits.sum(dtype=torch.float32).isfinite():
-                raise LithosegError("The network's output is not finite; try --amp false, or another checkpoint.")
-            return logits
+            return checked(tuned(batch.detach().to(device, dtype))[:, 0])
 
-        return predict
+        return run
 
-    def _tiled(self, predict: Predict, spans: Sequence[Sequence[Span]], name: str, label: Label = None) -> Pieces:
-        """Tiles whose halo is cropped off, from each axis's `spans`; with a `label`, those that have some of it."""
-        for tile in self._in_order(spans, name):
-            keep = tuple(s.keep for s in tile)
-            if label is None or (label[keep] != UNLABELLED).any():
-                yield keep, predict(tuple(s.read for s in tile), tuple(s.inner for s in tile))
-
-    def _blended(self, predict: Predict, shape: Sequence[int], name: str) -> Pieces:
-        """Overlapping windows, blended with Gaussian weights."""
+    def _blended(
+        self, predict: Callable[[list[Box]], Tensor], shape: Sequence[int], part: range, batch: int, name: str
+    ) -> Pieces:
+        """`part` of the last axis, from overlapping windows under Gaussian weights. `predict` gets `batch` at once."""
         size = [min(n, side) for n, side in zip(shape, self.window, strict=True)]
-        starts = [window_starts(n, side, self.overlap) for n, side in zip(shape, size, strict=True)]
-        weights = [_blend_weights(*axis) for axis in zip(shape, size, starts, strict=True)]
-        total = torch.zeros(*shape[:-1], size[-1])
-        following = dict(zip(starts[-1], [*starts[-1][1:], shape[-1]], strict=True))
-        for corner in self._in_order(starts, name):
-            box = tuple(slice(start, start + side) for start, side in zip(corner, size, strict=True))
-            logits = predict(box, None).float().cpu()
-            for axis, start in enumerate(corner):
-                logits = logits * weights[axis][start].reshape(-1, *[1] * (len(shape) - 1 - axis))
-            total[box[:-1]] += logits
-            if all(start == own[-1] for start, own in zip(corner[:-1], starts, strict=False)):
-                done = following[corner[-1]] - corner[-1]
-                yield (*(slice(0, n) for n in shape[:-1]), slice(corner[-1], corner[-1] + done)), total[..., :done]
-                total = nn.functional.pad(total[..., done:], (0, done))
+        *across, along = [window_starts(n, side, self.overlap) for n, side in zip(shape, size, strict=True)]
+        weights = [_blend_weights(*axis) for axis in zip(shape, size, [*across, along], strict=True)]
+        layers = zip(along, [*along[1:], shape[-1]], strict=True)
+        needed = [(at, following) for at, following in layers if part.start - size[-1] < at < part.stop]
+        corners, total = list(product(*across)), None
+        with self._bar(len(needed) * len(corners), name, "window") as bar:
+            for at, following in needed:
+                boxes = [tuple(slice(a, a + n) for a, n in zip((*c, at), size, strict=True)) for c in corners]
+                for first in range(0, len(boxes), batch):
+                    for box, logits in zip(some := boxes[first : first + batch], predict(some).float(), strict=True):
+                        for axis, side in enumerate(box):
+                            bell = weights[axis][side.start].to(logits.device, non_blocking=True)
+                            logits = logits * bell.reshape(-1, *[1] * (len(shape) - 1 - axis))
+                        total = logits.new_zeros(*shape[:-1], size[-1]) if total is None else total
+                        total[box[:-1]] += logits
+                    bar.update(len(some))
+                assert total is not None
+                if (start := max(at, part.start)) < (stop := min(following, part.stop)):
+                    yield (*(slice(0, n) for n in shape[:-1]), slice(start, stop)), total[..., start - at : stop - at]
+                total = nn.functional.pad(total[..., following - at :], (0, following - at))
 
-    def _in_order(self, axes: Sequence[Sequence[Any]], name: str) -> tqdm:
-        tiles = [tile[::-1] for tile in product(*axes[::-1])]
-        return tqdm(tiles, desc=name, unit="tile", leave=False, disable=not self.progress)
+    def _bar(self, total: int, name: str, unit: str) -> tqdm:
+        return tqdm(total=total, desc=name, unit=unit, leave=False, disable=not self.progress)
+
+
+def device_of(network: nn.Module) -> torch.device:
+    return next(network.parameters()).device
+
+
+def checked(logits: Tensor) -> Tensor:
+    """`logits`, if all are finite."""
+    if not logits.sum(dtype=torch.float32).isfinite():
+        raise LithosegError("The network's output is not finite; try --amp false, or another checkpoint.")
+    return logits
 
 
 def _blend_weights(length: int, size: int, starts: list[int]) -> dict[int, Tensor]:

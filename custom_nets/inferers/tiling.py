@@ -19,6 +19,13 @@ class Span:
         """`keep`, relative to `read`."""
         return slice(self.keep.start - self.read.start, self.keep.stop - self.read.start)
 
+    def within(self, part: range, reach: int, stride: int) -> Span | None:
+        """What is kept of `part`, with the same result if nothing further than `reach` away can change it."""
+        start, stop = max(self.keep.start, part.start), min(self.keep.stop, part.stop)
+        first, last = (start - reach) // stride * stride, math.ceil((stop + reach) / stride) * stride
+        read = slice(max(self.read.start, first), min(self.read.stop, last))
+        return Span(read, slice(start, stop)) if start < stop else None
+
 
 def halo_spans(length: int, start: int, stop: int, size: int, halo: int, stride: int) -> list[Span]:
     """Nearly equal tiles of at most `size` that cover `start` to `stop` once, each read with `halo` around it.

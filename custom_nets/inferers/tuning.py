@@ -12,12 +12,17 @@ from custom_nets.networks.blocks import ConvUnit
 
 
 def tune(network: nn.Module, dtype: torch.dtype) -> nn.Module:
-    """`network` in evaluation mode, channels-last and `dtype`, with BatchNorm folded into the convolutions."""
-    tuned = deepcopy(network).eval().requires_grad_(False)
-    for unit in list(tuned.modules()):
+    """`network`, `folded`, channels-last and in `dtype`."""
+    return channels_last(folded(network).to(dtype))
+
+
+def folded(network: nn.Module) -> nn.Module:
+    """A copy of `network` in evaluation mode, with BatchNorm folded into the convolutions."""
+    copy = deepcopy(network).eval().requires_grad_(False)
+    for unit in list(copy.modules()):
         if isinstance(unit, ConvUnit) and isinstance(unit.norm, nn.BatchNorm2d | nn.BatchNorm3d):
             unit.conv, unit.norm = fuse_conv_bn_eval(unit.conv, unit.norm), nn.Identity()
-    return channels_last(tuned.to(dtype))
+    return copy.requires_grad_(False)
 
 
 def channels_last(network: nn.Module) -> nn.Module:

@@ -6,12 +6,14 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
 from custom_nets.transforms.outline import Outline
 from custom_nets.transforms.thumbnail import Thumbnail
 
-_LIMIT = 4.0
+GREY_LIMIT = 4.0
 
 
 @dataclass(frozen=True)
@@ -27,22 +29,34 @@ class Scaling:
     padding: float | None = None
 
     def __call__(self, values: NDArray[Any]) -> NDArray[np.float32]:
+        """Scales an array (x, y, z)."""
+        return self.of_slices(as_slices(values)).numpy().T
+
+    def of_slices(self, values: Tensor) -> Tensor:
+        """Scales what `as_slices` gives, on its device."""
         # Wide types subtract first, so that a large offset costs no precision.
-        exact = np.float32 if values.dtype.itemsize <= 2 else np.float64
-        scaled = np.subtract(values, self.zero, dtype=exact)
-        scaled *= 1 / self.unit
-        if values.dtype.kind == "f":
-            np.nan_to_num(scaled, copy=False, nan=0, posinf=0, neginf=0)
-        if self.padding is not None:
-            scaled[_in_runs(values == self.padding)] = -1
-        return np.clip(scaled, -_LIMIT, _LIMIT, out=scaled).astype(np.float32, copy=False)
+        scaled = values.to(torch.float32 if values.itemsize <= 2 else torch.float64, copy=True)
+        padding = None if self.padding is None else _in_runs(scaled == self.padding)
+        scaled.sub_(self.zero).mul_(1 / self.unit)
+        if values.is_floating_point():
+            scaled.nan_to_num_(0, 0, 0)
+        if padding is not None:
+            scaled.masked_fill_(padding, -1)
+        return scaled.clamp_(-GREY_LIMIT, GREY_LIMIT).float()
 
 
-def _in_runs(equal: NDArray[np.bool_]) -> NDArray[np.bool_]:
+def as_slices(values: NDArray[Any]) -> Tensor:
+    """An array (x, y, z) as a tensor (z, y, x), in its own type. One in Fortran order is not copied."""
+    dtype = values.dtype.newbyteorder("=") if values.itemsize <= 8 else np.float64
+    # An axis of one voxel may have a negative stride, which PyTorch refuses.
+    return torch.from_numpy(np.require(values.T, dtype, ["C", "W"]).ravel()).view(values.shape[::-1])
+
+
+def _in_runs(equal: Tensor) -> Tensor:
     """`equal` without the scattered voxels of rock that happen to have the padding's value."""
-    block = equal[1:, 1:] & equal[:-1, 1:] & equal[1:, :-1] & equal[:-1, :-1]
-    covered = np.zeros_like(equal)
-    for corner in (covered[1:, 1:], covered[:-1, 1:], covered[1:, :-1], covered[:-1, :-1]):
+    block = equal[:, 1:, 1:] & equal[:, :-1, 1:] & equal[:, 1:, :-1] & equal[:, :-1, :-1]
+    covered = torch.zeros_like(equal)
+    for corner in (covered[:, 1:, 1:], covered[:, :-1, 1:], covered[:, 1:, :-1], covered[:, :-1, :-1]):
         corner |= block
     return covered
 

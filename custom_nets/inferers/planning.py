@@ -1,0 +1,64 @@
+"""How a volume is cut up for a streamed network, so that it fits in memory."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from custom_nets.conventions import UNLABELLED
+from custom_nets.inferers.tiling import Span, halo_spans
+
+Bounds = Sequence[tuple[int, int]]
+
+# For each voxel of a section, the values that `compact`'s layers carry, and those that a slice of a slab adds.
+_CARRIED, _PER_SLICE = 600, 50
+_THINNEST = 8
+_CPU_SLAB_VOXELS, _GPU_SLAB_VOXELS = 2**22, 2**25
+_FLOAT_CPU_BYTES = 2e9
+_TILE_SLICES, _LEAST_SIDE = 192, 32
+
+
+def fitting_tile(bounds: Bounds, halo: int, dtype: torch.dtype, device: torch.device, room: float) -> tuple[int, ...]:
+    """The whole of `bounds` if its section can stream within `room` bytes, and else the largest tile that can."""
+    if device.type == "cpu" and dtype != torch.int8:  # Tiles then take far less memory, unlike in 8 bits.
+        room = min(room, _FLOAT_CPU_BYTES)
+    area = room / ((_CARRIED + _PER_SLICE * _THINNEST) * dtype.itemsize)
+    sides = tuple(stop - start for start, stop in bounds)
+    if sides[0] * sides[1] <= area:
+        return tuple(2 * side for side in sides)
+    side = max(_LEAST_SIDE, int(math.sqrt(area / 2)) - 2 * halo)
+    return side, side, _TILE_SLICES
+
+
+def slab_thickness(area: int, stride: int, dtype: torch.dtype, device: torch.device, room: float) -> int:
+    """The slices to feed at a time: on a CPU few enough for its cache, and on a GPU enough to fill it."""
+    voxels = _CPU_SLAB_VOXELS if device.type == "cpu" else _GPU_SLAB_VOXELS
+    slices = min(voxels / area, (room / area / dtype.itemsize - _CARRIED) / _PER_SLICE)
+    return max(1, int(slices) // stride) * stride
+
+
+def tile_spans(
+    shape: Sequence[int], bounds: Bounds, tile: Sequence[int], halo: int, stride: int, label: NDArray[np.int8] | None
+) -> list[list[Span]]:
+    """For each axis, the tiles that cover `bounds`; with a `label`, only where it has labelled planes."""
+    spans = []
+    for axis, (start, stop) in enumerate(bounds):
+        runs = [(start, stop)]
+        if label is not None:
+            planes = np.flatnonzero(label.max(axis=tuple({0, 1, 2} - {axis})) > UNLABELLED)
+            groups = np.split(planes, np.flatnonzero(np.diff(planes) > 2 * halo + 4 * stride) + 1)
+            runs = [(max(start, int(g[0]) - stride), min(stop, int(g[-1]) + 1 + stride)) for g in groups if len(g)]
+        spans.append(
+            [span for a, b in runs if a < b for span in halo_spans(shape[axis], a, b, tile[axis], halo, stride)]
+        )
+    return spans
+
+
+def share_of(length: int, start: int, stop: int, rank: int, count: int) -> range:
+    """One of `count` consecutive parts of an axis, which have equal shares of `start` to `stop`."""
+    edges = [0, *(start + (stop - start) * i // count for i in range(1, count)), length]
+    return range(edges[rank], edges[rank + 1])

@@ -1,0 +1,44 @@
+"""A network that is ready to take volumes slab by slab."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from custom_nets.inferers.streaming.calibration import calibrate
+from custom_nets.inferers.streaming.graph import layers_of
+from custom_nets.inferers.streaming.layers import Shape
+from custom_nets.inferers.streaming.stream import Stream
+from custom_nets.networks import MultiScaleAttentionUNet
+
+
+class StreamedNetwork:
+    """The function of a network that `can_stream`, on its device, in a floating `dtype` or in ``torch.int8``.
+
+    Attributes:
+        stride: shifting the input by a multiple of this many voxels shifts the output alike.
+        reach: nothing further than this many voxels away changes a logit.
+    """
+
+    def __init__(self, network: MultiScaleAttentionUNet, dtype: torch.dtype) -> None:
+        self.layers = layers_of(network)
+        codes = calibrate(self.layers) if dtype == torch.int8 else {}
+        for layer in self.layers:
+            layer.prepare(dtype, codes.get(layer))
+        self.stride, self.reach = network.stride, self.layers[-1].reach
+        self._multiple = max(layer.pitch for layer in self.layers if not layer.inputs)
+
+    def logits(self, slabs: Iterable[Tensor], shape: Shape) -> Iterator[Tensor]:
+        """Consecutive slabs of the logits of a volume (z, y, x), from its own in float32.
+
+        All slabs but the last must be a multiple of `stride` thick. The logits may go on past `shape`.
+        """
+        stream = Stream(self.layers, tuple(n + -n % self._multiple for n in shape))
+        for slab in slabs:
+            if any(missing := [side for n in reversed(slab.shape) for side in (0, -n % self._multiple)]):
+                slab = F.pad(slab[None], missing, mode="replicate")[0]
+            if (logits := stream.push(slab)) is not None:
+                yield logits
