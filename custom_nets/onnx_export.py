@@ -58,7 +58,8 @@ def onnx_runtime() -> Any:
 
 
 def _image(network: Network, batch: int, *size: int) -> torch.Tensor:
-    return torch.randn(batch, network.arguments["in_channels"], *size, generator=torch.Generator().manual_seed(0))
+    channels: Any = network.arguments["in_channels"]
+    return torch.randn(batch, channels, *size, generator=torch.Generator().manual_seed(0))
 
 
 @torch.no_grad()
@@ -67,6 +68,7 @@ def _trace(network: Network, job: str) -> bytes:
     with warnings.catch_warnings():
         # This exporter is the older of PyTorch's two, and says so. It needs no further package.
         warnings.simplefilter("ignore", DeprecationWarning)
+        warnings.filterwarnings("ignore", "Constant folding")
         warnings.filterwarnings("ignore", module=r"torch\.nn\.functional")  # GroupNorm's check of its input.
         torch.onnx.export(
             network,

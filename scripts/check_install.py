@@ -16,9 +16,14 @@ import sys
 import tarfile
 import tempfile
 import zipfile
+from functools import partial
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
+REAL = {
+    "core": ("fractured_core/images/core.nii.gz", "porosity"),
+    "log": ("televiewer/optical_fractured.png", "pick_count"),
+}
 UNWANTED = re.compile(r"(^|/)(runs|demo|dist|output|__pycache__|\.venv|\.\w+_cache|\.hypothesis)/|\.(pyc|nbi|nbc)$")
 
 
@@ -69,23 +74,30 @@ def build(work: Path) -> Path:
     return wheel
 
 
+def forbid_caches(environment: Path) -> None:
+    """As in a read-only install, even for an administrator: a file stands where each cache folder would."""
+    for module in next(environment.rglob("site-packages")).glob("custom_nets/**/__init__.py"):
+        (module.parent / "__pycache__").touch(exist_ok=False)
+
+
 def use(source: object) -> None:
     torch = next(line for line in (ROOT / "requirements.txt").read_text("utf-8").split() if line.startswith("torch=="))
     with tempfile.TemporaryDirectory() as temporary:
         programs = new_environment(Path(temporary, "environment"), torch, source)
+        forbid_caches(programs.parent)
         (folder := Path(temporary, "Bohrkern Ä 1")).mkdir()
-        said = run(programs / "lithoseg", "demo", cwd=folder)
-        reports = list(folder.glob("demo/*_report.html"))
+        lithoseg = partial(run, programs / "lithoseg", cwd=folder, XDG_CACHE_HOME=str(Path(temporary, "cache")))
+        said, reports = lithoseg("demo"), list(folder.glob("demo/*_report.html"))
         check(len(reports) == 2 and all(report.name in said for report in reports), f"the demo said: {said}")
         print(f"{source}\n  demo: Dice {json.loads((folder / 'demo' / 'scores.json').read_bytes())['dice']:.3f}")
+        said = lithoseg("measure", next(folder.glob("demo/*_seg.nii.gz")), "--out", "again", NUMBA_DEBUG_CACHE="1")
+        check("data loaded" in said and "data saved" not in said, f"Numba compiled again: {said}")
+        print(f"  Numba: {said.count('data loaded')} loops loaded from the user's cache")
         if not (real := os.environ.get("LITHOSEG_REAL_DATA")):
             print("  no real data: LITHOSEG_REAL_DATA is not set")
             return
-        for job, name, key in (
-            ("core", "core_dicom", "porosity"),
-            ("log", "televiewer/optical_fractured.png", "pick_count"),
-        ):
-            run(programs / "lithoseg", job, Path(real, name).resolve(), "--out", job, cwd=folder)
+        for job, (name, key) in REAL.items():
+            lithoseg(job, Path(real, name).resolve(), "--out", job)
             value = json.loads(next((folder / job).glob("*_summary.json")).read_bytes())[key]
             check(value > 0, f"{name}: {key} is {value}")
             print(f"  {name}: {key} {value:.4g}")

@@ -56,10 +56,14 @@ def trained(request, tmp_path_factory):
     """A bundle with the layers of the preset paper."""
     job, folder = request.param, tmp_path_factory.mktemp("trained")
     torch.manual_seed(0)
-    network = NETWORKS[job](**NARROW_PAPER[job]).eval()
+    network = NETWORKS[job](**NARROW_PAPER[job])
     for name, parameter in network.named_parameters():
         if "offsets" in name:
             torch.nn.init.normal_(parameter)
+    with torch.no_grad():
+        for _ in range(20):  # Without statistics in its norms, its output hardly depends on its input.
+            network(torch.randn(2, 1, *[16] * (3 if job == "core" else 2)))
+    network.eval()
     save_model(folder / "model.pt", Model(network, "paper", "minmax" if job == "core" else "grey"))
     complete_bundle(folder, BUNDLES[job], job)
     return job, folder, network

@@ -74,7 +74,7 @@ class CoreResult:
         return measure_structure(self._core.phases, self._core.spacing_mm, self._connectivity)
 
     def __repr__(self) -> str:
-        porosity = np.count_nonzero(self.mask) / max(1, np.count_nonzero(self.sample))
+        porosity = np.count_nonzero(self.mask) / (np.count_nonzero(self.sample) or 1)
         return f"<CoreResult of {self._core.source}: {self.mask.shape} voxels, porosity {100 * porosity:.2f} %>"
 
 

@@ -30,7 +30,7 @@ class SlidingSimAM(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         values = _precise(x)
-        mean, mean_square = self._mean(values), self._mean(values.square())
+        mean, mean_square = [self._mean(v) for v in [values, values.square()]]
         return _attend(x, (values - mean).square(), (mean_square - mean.square()).clamp(min=0))
 
     def _mean(self, x: Tensor) -> Tensor:
