@@ -61,10 +61,12 @@ def _mended(source: SlabSource) -> tuple[MendedScan, Thumbnail]:
     return replace(mended, unmeasured=unmeasured), thumbnail
 
 
-def _read(source: SlabSource, *others: GapFinder) -> tuple[Thumbnail, Unmeasured]:
+def _read(source: SlabSource, gaps: GapFinder | None = None) -> tuple[Thumbnail, Unmeasured]:
     maker, unmeasured = ThumbnailMaker(tuple(source.shape)), Unmeasured()
     with closing(slabs_ahead(source, maker.cell)) as slabs:
         for start, slab in slabs:
-            for taker in (maker, unmeasured, *others):
-                taker.add(start, slab)
+            maker.add(start, slab)
+            unmeasured.add(start, slab)
+            if gaps:
+                gaps.add(start, slab)
     return maker.thumbnail(), unmeasured

@@ -206,7 +206,7 @@ def _outermost(thumbnail: Thumbnail, solid: Cells, solidity: Values) -> Values:
     return np.concatenate(points)
 
 
-def _padded_at(values: Values, *indices: NDArray[np.intp]) -> Values:
+def _padded_at(values: NDArray[Any], *indices: NDArray[np.intp]) -> Values:
     """What `values` would have at `indices` with a copy of its outer cells around it."""
     return values[tuple((index - 1).clip(0, n - 1) for index, n in zip(indices, values.shape, strict=True))]
 

@@ -50,8 +50,8 @@ def open_zarr(path: Path) -> Volume:
     # bioformats2raw puts each image in a numbered group.
     alone = "bioformats2raw.layout" in _ome(path) and not (path / "1").exists()
     group = path / "0" if alone else path
-    image = next(iter(_ome(group).get("multiscales", ())), {})
-    level = image["datasets"][0] if image else {"path": ""}
+    image: dict[str, Any] = next(iter(_ome(group).get("multiscales", ())), {})
+    level: dict[str, Any] = image["datasets"][0] if image else {"path": ""}
     array = _open_array(path, group / level["path"])
     axes = [axis if isinstance(axis, dict) else {"name": axis} for axis in image.get("axes", ())]
     places = _places(path, [axis["name"] for axis in axes] or getattr(array.metadata, "dimension_names", None), array)
