@@ -9,7 +9,7 @@ from pathlib import Path
 from custom_nets.conventions import LithosegError
 from custom_nets.memory import usable_bytes
 
-BYTES_PER_VOXEL, BYTES_PER_VOID_VOXEL = 9, 12
+BYTES_PER_VOXEL, BYTES_PER_VOID_VOXEL = 8.5, 14
 """With one step at a time."""
 
 _QUICK_BYTES_PER_VOID_VOXEL = 45  # With the searches along all axes, and the distances, at once.
