@@ -64,13 +64,17 @@ class Thumbnail:
         return [(start + np.minimum(start + self.cell, n) - 1) / 2 for start, n in zip(starts, self.shape, strict=True)]
 
 
+def _cell_side(shape: tuple[int, ...]) -> int:
+    """About a million cells, with 64 to 256 across the scan; or down to 16, where a long one would pass two million."""
+    width, side = sorted(shape)[1], (math.prod(shape) / _CELLS) ** (1 / 3)
+    return math.ceil(max(2, min(width / 64, max(width / 256, side)), min(width / 16, side / 2 ** (1 / 3))))
+
+
 class ThumbnailMaker:
     """Takes the slabs of a scan of `shape` in order. All but the last are a multiple of `cell` thick."""
 
     def __init__(self, shape: tuple[int, ...]) -> None:
-        width = sorted(shape)[1]
-        self.shape = shape
-        self.cell = max(2, math.ceil(min(width / 64, max(width / 256, (math.prod(shape) / _CELLS) ** (1 / 3)))))
+        self.shape, self.cell = shape, _cell_side(shape)
         self.xs, self.ys, zs = (np.arange(0, n, self.cell) for n in shape)
         self.areas = np.outer(np.diff(self.xs, append=shape[0]), np.diff(self.ys, append=shape[1]))
         self.means, self.probes, self.blank = (np.empty((*self.areas.shape, len(zs))) for _ in range(3))

@@ -21,9 +21,15 @@ from custom_nets.transforms.intensity import GREY_LIMIT
 
 _SIDE = 32
 # Each block's size of pores, their darkness, its noise, and the brightness of its specks.
-_BLOCKS = ((1.5, 1, 0.05, 0), (3, 1, 0.3, 1), (8, 1.5, 0.1, 0), (3, 0.5, 0.1, 2), (5, 1, 0.02, 0.5), (2, 0, 0.15, 0))
-# Clipping a large value costs more than a coarser step does.
-_HEADROOM = 1.35
+_BLOCKS = (
+    (1.5, 1, 0.05, 0),
+    (3, 1, 0.3, 1),
+    (8, 1.5, 0.1, 0),
+    (3, 0.5, 0.1, 2),
+    (5, 1, 0.02, 0.5),
+    (2, 0, 0.15, 0),
+    (8, GREY_LIMIT, 0.1, 0),  # The air around a core whose voids are faint.
+)
 
 
 def calibrate(layers: Sequence[Layer]) -> dict[Layer, Code]:
@@ -31,7 +37,7 @@ def calibrate(layers: Sequence[Layer]) -> dict[Layer, Code]:
     codes = {layer: Code.spanning(-GREY_LIMIT, GREY_LIMIT) for layer in layers if not layer.inputs}
 
     def watch(layer: Layer, made: Tensor) -> None:
-        codes.setdefault(layer, Code.spanning(_HEADROOM * float(made.min()), _HEADROOM * float(made.max())))
+        codes.setdefault(layer, Code.spanning(float(made.min()), float(made.max())))
 
     for layer in layers:
         layer.prepare(torch.float32, None)

@@ -12,6 +12,8 @@ from custom_nets.inferers.streaming.kernels import Code, Kernel, byte_kernel, fl
 
 Shape = tuple[int, ...]
 
+_FINE_BITS = 3
+
 
 @dataclass
 class Progress:
@@ -48,17 +50,29 @@ class Layer:
         """Readies the layer for `dtype`, or for bytes if given a `code` that spans its output."""
         self.dtype, self.code = dtype, code
 
+    @property
+    def bytes(self) -> list[Code]:
+        """The codes of the bytes whose sum is one value, or none in floating point."""
+        return [self.code] if self.code else []
+
     def step(self, parts: list[Tensor], progress: Progress) -> Tensor | None:
         """The planes of output that the next planes of each input complete."""
         raise NotImplementedError
 
 
 class Patches(Layer):
-    """The float32 scan, averaged over `pooling`³ voxels, with each `patch`³ of those as one position's channels."""
+    """The float32 scan, averaged over `pooling`³ voxels, with each `patch`³ of those as one position's channels.
+
+    In 8 bits a value takes two bytes. One would add noise to a smooth scan, and the network judges voids by the noise.
+    """
 
     def __init__(self, pooling: int, patch: int) -> None:
         super().__init__((), patch**3, pooling * patch)
         self.pooling, self.patch = pooling, patch
+
+    @property
+    def bytes(self) -> list[Code]:
+        return [Code(self.code.step / 2**_FINE_BITS, 0), self.code] if self.code else []
 
     def step(self, parts: list[Tensor], progress: Progress) -> Tensor:
         x, p = parts[0], self.patch
@@ -66,14 +80,16 @@ class Patches(Layer):
             first, *others = x.unflatten(axis, (-1, self.pooling)).unbind(axis + 1)
             x = sum(others, first)
         if self.code:
-            x = torch.add(self.code.zero + 0.5, x, alpha=1 / (self.pooling**3 * self.code.step))
-            x = x.clamp_(0, 255).to(torch.uint8)
+            fine = 2**_FINE_BITS
+            x = torch.add(self.code.zero * fine + 0.5, x, alpha=fine / (self.pooling**3 * self.code.step))
+            x = x.clamp_(0, 256 * fine - 1).to(torch.int16)
+            x = (x >> _FINE_BITS).mul_(256 - fine).add_(x)  # The fine bits stay in the low byte.
         else:
             x = (x / self.pooling**3 if self.pooling > 1 else x).to(self.dtype)
         nz, ny, nx = (n // p for n in x.shape)
         patches = x.new_empty(nz, ny, nx, p, p, p)
         _copy(patches, x.view(nz, p, ny, p, nx, p).permute(0, 2, 4, 1, 3, 5))
-        return patches.flatten(3)
+        return patches.flatten(3).view(torch.uint8) if self.code else patches.flatten(3)
 
 
 class Convolution(Layer):
@@ -112,9 +128,12 @@ class Convolution(Layer):
 
     def prepare(self, dtype: torch.dtype, code: Code | None) -> None:
         self.code = None if self.precise else code
-        if given := [layer.code for layer in self.inputs for _ in range(layer.channels) if layer.code]:
+        if self.inputs[0].code:
+            channels = [layer.bytes for layer in self.inputs for _ in range(layer.channels)]
+            given = [code for codes in channels for code in codes]
+            weight = self.weight.repeat_interleave(torch.tensor([*map(len, channels)]), dim=1)
             self.zero = torch.tensor([code.zero for code in given], dtype=torch.uint8)
-            self.kernel = byte_kernel(self.weight, self.bias, self.stride, given, self.code)
+            self.kernel = byte_kernel(weight, self.bias, self.stride, given, self.code)
         else:
             self.zero = self.weight.new_zeros((), dtype=dtype)
             self.kernel = float_kernel(self.weight.to(dtype), self.bias.to(dtype), self.stride, self.relu)
@@ -133,9 +152,10 @@ class Convolution(Layer):
         (before, after), (count, ny, nx, _) = self.margins, parts[0].shape
         start = before if progress.held is None else len(progress.held)
         end = after if progress.taken + count == progress.given[0] else 0
-        x = parts[0].new_empty(start + count + end, before + ny + after, before + nx + after, self.weight.shape[1])
+        widths = [part.shape[3] for part in parts]
+        x = parts[0].new_empty(start + count + end, before + ny + after, before + nx + after, sum(widths))
         inner = x[start : start + count, before : before + ny, before : before + nx]
-        for place, part in zip(inner.split([part.shape[3] for part in parts], 3), parts, strict=True):
+        for place, part in zip(inner.split(widths, 3), parts, strict=True):
             _copy(place, part)
         if progress.held is not None:
             x[:start] = progress.held
