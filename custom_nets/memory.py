@@ -8,7 +8,7 @@ from functools import cache
 
 import psutil
 
-_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
+_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
 _WORKING_BYTES = 1.6e9
 
 
@@ -19,6 +19,7 @@ def keep_freed_memory() -> None:
     """
     if libc := _glibc():
         libc.mallopt(_M_MMAP_MAX, 0)
+        libc.mallopt(_M_ARENA_MAX, 1)  # The heap of any other thread would still map its large blocks.
         libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
 
 
