@@ -30,7 +30,9 @@ TRAINING = ["--epochs=1", "--batch_size=4", "--block_size=32"]
 
 def masks(folder: Path) -> dict[str, NDArray[np.uint8]]:
     return {
-        path.name: np.asarray(Image.open(path) if path.suffix == ".png" else nib.Nifti1Image.load(path).dataobj)
+        path.name: np.asarray(
+            Image.open(path) if path.suffix == ".png" else nib.Nifti1Image.from_filename(path).dataobj
+        )
         for path in folder.glob("*_seg.*")
     }
 

@@ -114,8 +114,8 @@ def test_the_steps_of_monai_label_give_the_bundles_mask(job, tmp_path):
     data["pred"] = parser.get_parsed_content("inferer")(data["image"][None], parser.get_parsed_content("network_def"))[
         0
     ]
-    (mask,) = parser.get_parsed_content("post_transforms")(data)["pred"]
-    assert mask.any() and np.array_equal(mask if job == "core" else mask.T, mask_in(job, tmp_path) > 0)
+    mask = parser.get_parsed_content("post_transforms")(data)["pred"]
+    assert mask.any() and np.array_equal(mask[0] if job == "core" else mask.T, mask_in(job, tmp_path) > 0)
     with pytest.raises(SystemExit, match="give their folder as --dataset_dir"):
         run_bundle("training", SHIPPED[job], **{"train#dataset#data": [{"image": "a", "label": "b"}]})
 

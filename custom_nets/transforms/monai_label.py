@@ -34,12 +34,12 @@ class LoadWholed(Transform):
 
 
 class AsWholeMaskd(Transform):
-    """Replaces the logits ``pred`` by the mask that inference writes: (1, x, y, z), or (1, columns, rows)."""
+    """Replaces the logits ``pred`` by the mask that inference writes: (1, x, y, z), or (columns, rows)."""
 
     def __call__(self, data: dict[str, Any]) -> dict[str, Any]:
         mask, image = (data["pred"][0] > 0).cpu().numpy(), data["surveyed"]
         if isinstance(image, ScaledLog):
             mask = (mask if image.nulls is None else mask & ~image.nulls).T
         else:
-            mask = Segmentation([mask.view(np.uint8)], image).array()
-        return data | {"pred": mask.view(np.uint8)[None]}
+            mask = Segmentation([mask.view(np.uint8)], image).array()[None]
+        return data | {"pred": mask.view(np.uint8)}
