@@ -79,7 +79,7 @@ def ratio(part: float, whole: float) -> float | None:
 
 def _void_mask(values: np.ndarray, labelled: np.ndarray | None, complaint: str) -> np.ndarray:
     if labelled is None and values.dtype in (bool, np.int8, np.uint8) and values.view(np.uint8).max() <= 1:
-        return np.require(values.view(bool), requirements="CW")  # cc3d refuses an array that is read-only.
+        return np.require(values.view(bool), requirements=["C", "W"])  # cc3d refuses what is read-only.
     void = np.not_equal(values, 0, order="C")
     if labelled is not None:
         void &= labelled

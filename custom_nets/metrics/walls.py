@@ -128,14 +128,14 @@ def _squared_distances(source: Bytes, steps: NDArray[Any], weights: Floats, squa
                 line[k] = weights[0] * float(plane[j, k]) ** 2 if plane[j, k] < planes else np.inf
             _lower_envelope(line, weights[2], places, heights, ends)
             piece = 0
-            for k in needed:
-                while ends[piece] < k:
+            for x in needed:
+                while ends[piece] < x:
                     piece += 1
-                by_column[k, j] = heights[piece] + weights[2] * (k - places[piece]) ** 2
-        for k in needed:
-            _lower_envelope(by_column[k, :rows], weights[1], places, heights, ends)
+                by_column[x, j] = heights[piece] + weights[2] * (x - places[piece]) ** 2
+        for x in needed:
+            _lower_envelope(by_column[x, :rows], weights[1], places, heights, ends)
             piece = 0
-            for j in asked[k, : wanted[k]]:
+            for j in asked[x, : wanted[x]]:
                 while ends[piece] < j:
                     piece += 1
                 squared[done] = heights[piece] + weights[1] * (j - places[piece]) ** 2

@@ -1,22 +1,20 @@
-"""Measures a mask as users of PoreSpy and scikit-image do, and prints the seconds and a few results as JSON.
+"""Measures a mask as users of PoreSpy and scikit-image do.
 
-    python scripts/structure_peer.py MASK.npy
-
-It needs PoreSpy and not lithoseg, so it may run in an environment of its own. It leaves out what the peers lack
+It needs PoreSpy and nibabel but not lithoseg, so it may have an environment of its own. It leaves out what they lack
 (kinds, apertures, centre lines), and takes one surface for all voids, which is much faster than one for each.
 """
 
 from __future__ import annotations
 
-import json
-import sys
-import time
 from typing import Any
 
 import edt
 import numpy as np
 import porespy
 from skimage import graph, measure
+
+from benchmarks.masks import read
+from benchmarks.worker import Timing, clock
 
 
 def structure(mask: Any) -> dict[str, Any]:
@@ -46,12 +44,11 @@ def tortuosity(mask: Any, axis: int) -> float:
     return float(lengths[-1].min() / (len(mask) - 1))
 
 
-if __name__ == "__main__":
+def peers(path: str, with_tortuosity: bool) -> Timing:
     porespy.settings.tqdm["disable"] = True
-    voids = np.ascontiguousarray(np.load(sys.argv[1]))
+    voids = np.ascontiguousarray(read(path), bool)
     structure(np.pad(np.ones((8, 8, 8), bool), 4))  # Compiles.
-    start = time.perf_counter()
-    found = structure(voids)
-    found["seconds_without_tortuosity"] = time.perf_counter() - start
-    found["tortuosity"] = [tortuosity(voids, axis) for axis in found["crossed"]]
-    print(json.dumps(found | {"seconds": time.perf_counter() - start}))
+    seconds, found = clock(lambda: structure(voids))
+    more, routes = clock(lambda: [round(tortuosity(voids, axis), 3) for axis in found["crossed"] if with_tortuosity])
+    note = f"theirs {found['void_count']:,}, {found['euler_number']}, {found['mean_thickness']:.3f}, {routes}"
+    return Timing(seconds + more, note)
