@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import re
 import sys
 from collections.abc import Callable
 from contextlib import redirect_stderr
@@ -41,6 +42,7 @@ def _parse(arguments: list[str]) -> list[Callable[[], None]]:
 
     if {"--help", "-h"} & set(arguments):
         arguments = [*_command_words(arguments, COMMANDS), "--", "--help"]
+    arguments = [re.sub(r"^-o(?==|$)", "--out", argument) for argument in arguments]  # Fire would doubt --overwrite.
     try:
         with redirect_stderr(io.StringIO()) as shown:
             fire.Fire(deferred(COMMANDS), [_as_text(argument) for argument in arguments], name="lithoseg")

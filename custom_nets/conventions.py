@@ -6,6 +6,9 @@ UNLABELLED = -1
 ROCK, VOID, OUTSIDE = 0, 1, 2
 """The phases of a core's voxels. What was not measured counts as outside the sample."""
 
+MIN_SIDE = 24
+"""A thinner scan is mirrored to this many voxels before a network sees it."""
+
 UNSURE_WITHIN = (0.25, 0.75)
 """The probabilities of void between which a network counts as unsure."""
 

@@ -10,8 +10,6 @@ import pytest
 from helpers import dice, load
 
 from custom_nets.cli import COMMANDS, main
-from custom_nets.commands.learning import LEAST_BLOCK_SIDE
-from custom_nets.transforms.blocks import MIN_SIDE
 
 RUN_EACH = """
 import contextlib, io, json, sys
@@ -75,7 +73,6 @@ def test_help_and_refused_options_need_no_torch(tmp_path):
     for line, flag in wrong.items():
         assert flag in answers[line][1] and "\n" not in answers[line][1], line
     assert set(tmp_path.iterdir()) == inputs
-    assert LEAST_BLOCK_SIDE == MIN_SIDE
 
 
 def test_help_survives_a_console_without_its_signs(monkeypatch):

@@ -29,6 +29,7 @@ from hypothesis import strategies as st
 from custom_nets.cli import main
 from custom_nets.commands.bundles import KARST_BUNDLE, LOG_BUNDLE
 from custom_nets.conventions import LithosegError
+from custom_nets.engines import describe_run
 from custom_nets.io import bundle_code
 from custom_nets.io.bundle_archive import read_archive, write_archive
 from custom_nets.io.checkpoint import load_model
@@ -280,3 +281,11 @@ def test_a_folder_of_a_newer_format_is_refused(sent, tmp_path):
     path.write_text(json.dumps(json.loads(path.read_bytes()) | {"format_version": 2}))
     with pytest.raises(LithosegError, match="newer than 1"):
         load_model(tmp_path / "run", "log")
+
+
+def test_a_result_names_the_model_in_a_zip_as_it_does_the_folder(tmp_path):
+    about = [
+        describe_run(bundle, "compact", tmp_path, "cpu", True)
+        for bundle in (pack("core", tmp_path / "b.zip"), KARST_BUNDLE)
+    ]
+    assert about[0] == about[1] and "custom" not in about[0]["model"]

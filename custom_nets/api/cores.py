@@ -94,7 +94,7 @@ def segment_core(
         scan: a file or a folder of slices, or grey levels with axes (x, y, z). A stack of pages, such as
             ``tifffile.imread`` gives, is (z, y, x): pass ``stack.T``. One slice (x, y) gets a z of length 1.
         voxel_size_mm: one number or (x, y, z), in place of the file's. With neither, lengths are in voxels.
-        bundle: a bundle, a training run's folder or a checkpoint, in place of the shipped weights.
+        bundle: a bundle's zip or folder, a training run or a checkpoint, in place of the shipped weights.
         sample: ``"auto"`` finds the core in the scan; ``"box"`` takes the whole scan as rock.
         connectivity: 26 joins voxels that touch at all; 6 only those that share a face.
         device: ``"auto"``, ``"cpu"``, ``"cuda"`` or ``"cuda:N"``.

@@ -15,7 +15,7 @@ def export(job: str, *, out: str, bundle: str | None = None) -> None:
     Args:
         job: core or log.
         out: the file, as NAME.onnx.
-        bundle: a bundle, a training run's folder or a checkpoint, in place of the shipped weights.
+        bundle: a bundle's zip or folder, a training run or a checkpoint, in place of the shipped weights.
     """
     job, path = as_choice("job", job, ("core", "log")), as_path("out", out)
     if path.suffix.lower() != ".onnx":

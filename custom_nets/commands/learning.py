@@ -16,11 +16,9 @@ from custom_nets.options import (
     as_flag,
     as_number,
     as_path,
-    as_size,
     as_spacing,
 )
-
-LEAST_BLOCK_SIDE = 24
+from custom_nets.recipe_options import read_recipe_options
 
 
 def suggest(
@@ -46,7 +44,7 @@ def suggest(
         voxel_size: in mm, for a file that has none.
         shape: of a raw file, as columns,rows,slices.
         dtype: of a raw file, such as uint16.
-        bundle: a bundle, a training run's folder or a checkpoint, in place of the shipped weights.
+        bundle: a bundle's zip or folder, a training run or a checkpoint, in place of the shipped weights.
         device: auto, cpu, cuda or cuda:N.
         sample: auto finds the core in the scan; box takes the whole scan as rock.
         amp: false computes in float32.
@@ -160,18 +158,14 @@ def _check_training(job: str, given: dict[str, str]) -> None:
     from custom_nets.io.sparse import as_labelled_slices
 
     readers: dict[str, Callable[[str, object], object]] = {
-        **dict.fromkeys(("epochs", "steps_per_epoch", "folds"), as_count),
-        **dict.fromkeys(("minutes", "learning_rate"), partial(as_number, above=0)),
+        "folds": as_count,
         "ignore_label": as_number,
-        "batch_size": partial(as_count, least=2),
-        "block_size": partial(as_size, least=LEAST_BLOCK_SIDE, axes=3 if job == "core" else 2),
         "preset": partial(as_choice, choices=("compact", "paper")),
         "sample": partial(as_choice, choices=("auto", "box")),
     }
     for name in (name for name in given if name in readers):
         readers[name](name, given[name])
-    if {"minutes", "epochs"} <= given.keys():
-        raise LithosegError("--minutes and --epochs are both given; keep one.")
+    read_recipe_options(job, given)
     as_labelled_slices(given.get("labelled_slices"), given.get("axis"))
     _check_layout(given.get("shape"), given.get("dtype"))
 

@@ -54,7 +54,7 @@ def core(
         report: false writes the mask and its preview alone, in little memory whatever the length.
         mesh: also write the voids' surface as NAME_voids.ply, for ParaView.
         connectivity: 26 joins voxels that touch at all; 6 only those that share a face.
-        bundle: a bundle, a training run's folder or a checkpoint, in place of the shipped weights.
+        bundle: a bundle's zip or folder, a training run or a checkpoint, in place of the shipped weights.
         device: auto, cpu, cuda or cuda:N.
         sample: auto finds the core in the scan; box takes the whole scan as rock.
         amp: false computes in float32.
@@ -156,7 +156,7 @@ def log(
         reference: north or high_side, for the image's left edge; auto takes north in a hole within 5° of vertical.
         channel: the image to read from a file that has several.
         window_m: the length of the intervals of fracture density.
-        bundle: a bundle, a training run's folder or a checkpoint, in place of the shipped weights.
+        bundle: a bundle's zip or folder, a training run or a checkpoint, in place of the shipped weights.
         device: auto, cpu, cuda or cuda:N.
         amp: false computes in float32.
         overwrite: true also computes what an earlier run has finished.

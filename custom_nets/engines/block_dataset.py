@@ -13,14 +13,14 @@ from monai.data import ThreadDataLoader
 from monai.transforms import Compose, Randomizable
 from torch.utils.data import DataLoader, IterableDataset, default_collate
 
-from custom_nets.conventions import LithosegError
+from custom_nets.conventions import MIN_SIDE, LithosegError
 from custom_nets.engines.data import HELD_VOXELS, Item
 from custom_nets.engines.processes import Processes
 from custom_nets.engines.recipes import Recipe
 from custom_nets.inferers.hardware import pick_device
 from custom_nets.io.spool import Spool
 from custom_nets.options import as_path
-from custom_nets.transforms.blocks import MIN_SIDE, BlockCutter, LogCutter
+from custom_nets.transforms.blocks import BlockCutter, LogCutter
 
 Cutter = BlockCutter | LogCutter
 

@@ -10,8 +10,8 @@ from typing import Any
 import torch
 
 from custom_nets.inferers.hardware import pick_device
-from custom_nets.io.bundle_folder import read_metadata
-from custom_nets.io.checkpoint import checkpoint_file
+from custom_nets.io.bundle_metadata import describes, read_metadata
+from custom_nets.io.checkpoint import read_checkpoint
 from custom_nets.options import as_flag
 
 
@@ -19,14 +19,13 @@ def describe_run(
     checkpoint: str | Path, preset: str, bundle_root: str | Path, device: str | torch.device, amp: object
 ) -> dict[str, str]:
     """The model's name and version if it is a bundle's, its checksum, and the arithmetic."""
-    path, device = checkpoint_file(checkpoint), pick_device(device)
-    digest = hashlib.sha256(path.read_bytes()).hexdigest()
-    nearby = (read_metadata(folder) for folder in (path.parent, path.parent.parent, Path(bundle_root)))
-    own = next((about for about in nearby if about.get("weights", {}).get("sha256") == digest), None)
+    stored, device = read_checkpoint(checkpoint), pick_device(device)
+    nearby = stored.metadata, read_metadata(Path(bundle_root))
+    own = next((about for about in nearby if describes(about, stored.weights)), None)
     return {
-        "model": f"{own.get('name')} {own.get('version')}" if own else f"custom weights ({path.name})",
+        "model": f"{own.get('name')} {own.get('version')}" if own else f"custom weights ({stored.path.name})",
         "preset": preset,
-        "weights_sha256": digest,
+        "weights_sha256": hashlib.sha256(stored.weights).hexdigest(),
         "device": str(device),
         "precision": "auto" if as_flag("amp", amp) else "float32",
     }

@@ -15,9 +15,10 @@ from custom_nets.engines.optimizers import ConvMuon
 from custom_nets.io.checkpoint import Model
 from custom_nets.losses import DiceBoundaryLoss
 from custom_nets.networks import NETWORKS, Network, presets
-from custom_nets.options import as_choice, as_count, as_number, as_size
+from custom_nets.options import as_choice
+from custom_nets.recipe_options import read_recipe_options
 from custom_nets.transforms.augmentation import compact_augmentation, compact_log_augmentation, paper_augmentation
-from custom_nets.transforms.blocks import MIN_SIDE, BlockCutter, LogCutter
+from custom_nets.transforms.blocks import BlockCutter, LogCutter
 
 
 def stepped(progress: float) -> float:
@@ -154,23 +155,11 @@ def make_recipe(preset: str | None = None, job: str = "core", start: Model | Non
     if start:
         recipe = replace(recipe, start=start, network=start.network.arguments, scaling=start.scaling)
         recipe = replace(recipe, **FINE_TUNING[job]) if recipe.preset == "compact" else recipe
-    if (budgets := sum(options.get(name) is not None for name in ("epochs", "minutes"))) > 1:
-        raise LithosegError("--minutes and --epochs are both given; keep one.")
-    readers: dict[str, Callable[[str, object], Any]] = {
-        "epochs": as_count,
-        "minutes": partial(as_number, above=0),
-        "steps_per_epoch": as_count,
-        "batch_size": partial(as_count, least=2),  # BatchNorm needs two at the deepest level.
-        "block_size": partial(as_size, least=MIN_SIDE, axes=len(recipe.block_size)),
-        "freeze_norms_at": as_number,
-        "learning_rate": partial(as_number, above=0),
-    }
-    return replace(
-        recipe,
-        budgeted=budgets > 0,
-        slice_block=recipe.slice_block if options.get("block_size") is None else None,
-        **{name: readers[as_choice("recipe", name, readers)](name, v) for name, v in options.items() if v is not None},
-    )
+    values = read_recipe_options(job, options)
+    if unknown := [name for name, value in options.items() if value is not None and name not in values]:
+        raise LithosegError(f"--recipe#{unknown[0]} is no option of a recipe; see docs/training.md for those.")
+    slice_block = None if "block_size" in values else recipe.slice_block
+    return replace(recipe, budgeted=bool({"epochs", "minutes"} & values.keys()), slice_block=slice_block, **values)
 
 
 def make_network(recipe: Recipe, **changes: Any) -> Network:

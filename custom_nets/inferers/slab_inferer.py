@@ -14,7 +14,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from custom_nets.conventions import UNSURE_WITHIN, LithosegError
+from custom_nets.conventions import MIN_SIDE, UNSURE_WITHIN, LithosegError
 from custom_nets.inferers.hardware import download, has_fast_int8, spare_bytes, upload
 from custom_nets.inferers.planning import Bounds, fitting_tile, share_of, slab_thickness, tile_spans
 from custom_nets.inferers.segmentation import UNSURE, Segmentation
@@ -24,7 +24,7 @@ from custom_nets.inferers.tiling import Span
 from custom_nets.networks import MultiScaleAttentionUNet
 from custom_nets.options import as_flag, as_size
 from custom_nets.prefetch import prefetched
-from custom_nets.transforms.blocks import MIN_SIDE, mirror_to
+from custom_nets.transforms.blocks import mirror_to
 from custom_nets.transforms.first_pass import SurveyedScan
 from custom_nets.transforms.intensity import as_slices
 

@@ -63,9 +63,9 @@ def _partial(path: Path) -> Iterator[Path]:
     try:
         yield partial
     except OSError as error:
-        raise LithosegError(
-            f"{path}: cannot write it ({error.strerror}); free space or choose another folder."
-        ) from error
+        # Windows does not replace a file that a viewer or a spreadsheet has open.
+        fix = "close it in other programs" if isinstance(error, PermissionError) else "free space"
+        raise LithosegError(f"{path}: cannot write it ({error.strerror}); {fix} or choose another folder.") from error
     finally:
         if partial.is_dir() and not partial.is_symlink():
             shutil.rmtree(partial, ignore_errors=True)

@@ -15,9 +15,6 @@ from custom_nets.conventions import UNLABELLED
 from custom_nets.transforms.first_pass import SurveyedScan
 from custom_nets.transforms.log_scaling import ScaledLog
 
-MIN_SIDE = 24
-"""A thinner scan is mirrored to this many voxels before a network sees it."""
-
 _ON_TARGET = 0.5
 _THIN = 0.06
 _SPARSE = 0.1
