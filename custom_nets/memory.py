@@ -2,24 +2,27 @@
 
 from __future__ import annotations
 
+import atexit
 import ctypes
+import gc
 import platform
 from functools import cache
 
 import psutil
 
-_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
+_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 _WORKING_BYTES = 1.6e9
 
 
 def keep_freed_memory() -> None:
     """Has glibc reuse freed blocks. Otherwise every large activation is mapped, and page-faulted, anew.
 
-    This holds for the rest of the process, so only entry points call it.
+    This holds for the rest of the process, so only entry points call it. The process then also exits without
+    searching the imported modules for garbage, which takes a second.
     """
+    atexit.register(gc.freeze)
     if libc := _glibc():
         libc.mallopt(_M_MMAP_MAX, 0)
-        libc.mallopt(_M_ARENA_MAX, 1)  # The heap of any other thread would still map its large blocks.
         libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
 
 

@@ -85,11 +85,13 @@ def test_other_networks_are_not_taken_for_compact(change):
 def test_what_a_stream_holds_does_not_grow_with_its_length():
     stream, held = Stream(StreamedNetwork(random_network(**SIZES[0]), torch.float32).layers, (800, 8, 8)), []
     for _ in range(60):
-        stream.push(torch.zeros(8, 8, 8))
+        assert sum(map(len, stream.push(torch.zeros(8, 8, 8)))) <= 8
         queued = [piece for queues in stream.queues.values() for queue in queues for piece in queue.pieces]
         carried = [one.held for one in stream.progress.values() if one.held is not None]
         held.append(sum(piece.untyped_storage().nbytes() for piece in queued + carried))
     assert 0 < held[59] == held[20]
+    last = [len(logits) for _ in range(40) for logits in stream.push(torch.zeros(8, 8, 8))]
+    assert max(last) <= 12 and stream.progress[stream.layers[-1]].done == 800
 
 
 @needs_int8

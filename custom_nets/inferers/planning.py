@@ -17,7 +17,7 @@ Bounds = Sequence[tuple[int, int]]
 # For each voxel of a section, the values that `compact`'s layers carry, and those that a slice of a slab adds.
 _CARRIED, _PER_SLICE = 600, 50
 _THINNEST = 8
-_CPU_SLAB_VOXELS, _GPU_SLAB_VOXELS = 2**22, 2**25
+_CPU_SLAB_VOXELS, _GPU_SLAB_VOXELS = 2**21, 2**25
 _FLOAT_CPU_BYTES = 2e9
 _TILE_SLICES, _LEAST_SIDE = 192, 32
 

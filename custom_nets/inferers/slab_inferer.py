@@ -99,7 +99,9 @@ class SlabInferer(TiledInferer):
 
         With a `label` to be scored against, parts in which nothing is labelled may stay empty.
         """
-        return Segmentation(prefetched(self.slabs(scan, network, name, label)), scan)
+        slabs = self.slabs(scan, network, name, label)
+        # A CPU computes in the main thread, whose heap alone keeps large blocks (see `keep_freed_memory`).
+        return Segmentation(prefetched(slabs) if device_of(network).type == "cuda" else slabs, scan)
 
     def slabs(
         self,

@@ -34,15 +34,15 @@ _BLOCKS = (
 
 def calibrate(layers: Sequence[Layer]) -> dict[Layer, Code]:
     """A code for each layer, from its range over `probe` in float32."""
-    codes = {layer: Code.spanning(-GREY_LIMIT, GREY_LIMIT) for layer in layers if not layer.inputs}
+    extremes: dict[Layer, list[float]] = {layer: [] if layer.inputs else [-GREY_LIMIT, GREY_LIMIT] for layer in layers}
 
     def watch(layer: Layer, made: Tensor) -> None:
-        codes.setdefault(layer, Code.spanning(float(made.min()), float(made.max())))
+        extremes[layer] += [float(made.min()), float(made.max())]
 
     for layer in layers:
         layer.prepare(torch.float32, None)
-    Stream(layers, tuple(probe().shape), watch).push(probe())
-    return codes
+    list(Stream(layers, tuple(probe().shape), watch).push(probe()))
+    return {layer: Code.spanning(min(values), max(values)) for layer, values in extremes.items()}
 
 
 @cache
@@ -59,4 +59,4 @@ def probe() -> Tensor:
         voids = (field(sigma) > 0.8) | (np.abs(field(6)) < 0.15)
         greys = speck * (field(2) > 2.2) - float(darkness) * voids
         blocks.append(ndimage.gaussian_filter(greys, 0.7) + noise * field(0.5))
-    return torch.from_numpy(np.concatenate(blocks)).float()
+    return torch.from_numpy(np.concatenate(blocks)).float().clamp(-GREY_LIMIT, GREY_LIMIT)

@@ -33,7 +33,7 @@ def layers_of(network: MultiScaleAttentionUNet) -> list[Layer]:
     patch = net.patch_size
     # The network's channels run through a patch as x, y, z, and a layer's as z, y, x.
     order = torch.arange(patch**3).view(patch, patch, patch).permute(2, 1, 0).flatten()
-    outputs = []
+    outputs: list[Layer] = []
     for i, path in enumerate(net.paths):
         x = _residual(path.stem, Patches(2**i, patch), order)
         skips = []
@@ -42,7 +42,10 @@ def layers_of(network: MultiScaleAttentionUNet) -> list[Layer]:
             x = _residual(level, _unit(down.unit, [x]))
         for up in path.decoder:
             x = _unit(up.fuse, [_transposed(up.upsample, x), _attended(up.attention, skips.pop())])
-        outputs.append(_interpolated(x, 2**i, net.head[-1].weight) if i else x)
+        if i:
+            x = _interpolated(x, 2**i, net.head[-1].weight)
+            x.follows = outputs[0]
+        outputs.append(x)
     for unit in net.head[:-1]:
         outputs = [_unit(unit, outputs)]
     logits = net.head[-1]

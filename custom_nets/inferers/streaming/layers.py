@@ -39,12 +39,14 @@ class Layer:
         pitch: the voxels from one position of the output to the next.
         reach: how many voxels beyond its own a position's value depends on, at most.
         code: how the output is held, if in bytes.
+        follows: a layer of the same pitch that this one does not run ahead of, as its input is smaller to hold.
     """
 
     def __init__(self, inputs: Sequence[Layer], channels: int, pitch: int, taps_beside: int = 0) -> None:
         self.inputs, self.channels, self.pitch = inputs, channels, pitch
         self.reach: int = max((layer.reach + taps_beside * layer.pitch for layer in inputs), default=0)
         self.code: Code | None = None
+        self.follows: Layer | None = None
 
     def prepare(self, dtype: torch.dtype, code: Code | None) -> None:
         """Readies the layer for `dtype`, or for bytes if given a `code` that spans its output."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import torch
 from torch import Tensor
@@ -43,7 +43,7 @@ class Stream:
     def __init__(
         self, layers: Sequence[Layer], shape: Shape, watch: Callable[[Layer, Tensor], None] | None = None
     ) -> None:
-        self.layers, self.watch = layers, watch
+        self.layers, self.watch, self._thickness = layers, watch, 0
         size = {layer: tuple(-(-n // layer.pitch) for n in shape) for layer in layers}
         self.progress = {one: Progress(size[one.inputs[0]] if one.inputs else shape, size[one]) for one in layers}
         self.queues = {layer: [_Queue() for _ in layer.inputs] for layer in layers}
@@ -53,17 +53,25 @@ class Stream:
                 self.waiting[source].append(queue)
         self.waiting[layers[-1]].append(_Queue())
 
-    def push(self, slab: Tensor) -> Tensor | None:
-        """The logits (z, y, x) that the float32 `slab` completes, if any."""
-        for layer in self.layers:
-            self._step(layer, slab)
+    def push(self, slab: Tensor) -> Iterator[Tensor]:
+        """The logits (z, y, x) that the float32 `slab` completes. They must be read before the next slab comes."""
+        self._thickness = max(self._thickness, len(slab))
         (logits,) = self.waiting[self.layers[-1]]
-        return logits.take(len(logits))[..., 0] if logits else None
+        # The last slab completes all that was waiting. That too goes through a slab at a time, to spare memory.
+        while sum([self._step(layer, slab) for layer in self.layers]):
+            slab = slab[:0]
+            if logits:
+                yield logits.take(len(logits))[..., 0]
 
-    def _step(self, layer: Layer, slab: Tensor) -> None:
+    def _step(self, layer: Layer, slab: Tensor) -> int:
+        """Gives `layer` the planes that are ready, and counts them."""
         queues, progress = self.queues[layer], self.progress[layer]
-        if not (count := min(map(len, queues), default=len(slab))):
-            return
+        count = min(*map(len, queues), -(-self._thickness // layer.inputs[0].pitch)) if queues else len(slab)
+        if layer.follows:
+            enough = -(-self.progress[layer.follows].done * layer.pitch // layer.inputs[0].pitch) + 1
+            count = min(count, enough - progress.taken)
+        if not count:
+            return 0
         made = layer.step([queue.take(count) for queue in queues] or [slab], progress)
         progress.taken += count
         if made is not None and len(made):
@@ -72,3 +80,4 @@ class Stream:
                 queue.pieces.append(made)
             if self.watch:
                 self.watch(layer, made)
+        return count

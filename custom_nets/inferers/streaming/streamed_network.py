@@ -40,5 +40,4 @@ class StreamedNetwork:
         for slab in slabs:
             if any(missing := [side for n in reversed(slab.shape) for side in (0, -n % self._multiple)]):
                 slab = F.pad(slab[None], missing, mode="replicate")[0]
-            if (logits := stream.push(slab)) is not None:
-                yield logits
+            yield from stream.push(slab)
