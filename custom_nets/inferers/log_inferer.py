@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
 from torch import Tensor, nn
 
 from custom_nets.conventions import UNLABELLED, LithosegError
@@ -69,10 +70,12 @@ class LogInferer(TiledInferer):
         """
         mask = np.zeros(log.shape, bool)
         pieces = self._pieces(lambda *part: torch.from_numpy(log.read(*part)), log.shape, network, name, label)
-        for box, logits in pieces:
-            mask[box] = (logits > 0).cpu().numpy()
-            if log.nulls is not None:
-                mask[box] &= ~log.nulls[box]
+        # NumPy's threads would spin after scaling each tile, on the cores that the network needs.
+        with threadpool_limits(1, "blas"):
+            for box, logits in pieces:
+                mask[box] = (logits > 0).cpu().numpy()
+                if log.nulls is not None:
+                    mask[box] &= ~log.nulls[box]
         return mask
 
     def _pieces(
