@@ -1,14 +1,15 @@
 """Measures the accuracy of karst weights with default settings, beside thresholds that are chosen with the labels.
 
-    python scripts/karst_accuracy.py [real ketton simulated solid tiling] [--checkpoint FILE]
+    python scripts/karst_accuracy.py [real ketton simulated solid precision tiling] [--checkpoint FILE]
 
-``real`` and ``ketton`` need LITHOSEG_REAL_DATA. ``tiling`` takes about 6 GB of memory.
+``real``, ``ketton`` and part of ``precision`` need LITHOSEG_REAL_DATA. ``tiling`` takes about 6 GB of memory.
 """
 
 from __future__ import annotations
 
 import argparse
 import os
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from itertools import count, islice
 from pathlib import Path
@@ -37,6 +38,7 @@ CORES = 40
 SHAPE = (128, 128, 128)
 SCALE = 2  # Voxels of 0.1 mm, so that cores of this size hold all three size classes.
 HARD = 0.8
+KETTON_NOISES = (0.1, 0.4)
 POOR_SCANNER = Scanner(contrast=0.6, blur=0.9, overshoot=0.5, noise=0.35, rings=0.05, streaks=0.05, cupping=0.4)
 
 
@@ -68,24 +70,29 @@ def real_data() -> Path | None:
     return None
 
 
-def real(model: Model) -> None:
+def _real_cores() -> Iterator[tuple[Array, Array]]:
     if data := real_data():
-        image = read_volume(data / "fractured_core/images/core.nii.gz").data
         label = read_mask(data / "fractured_core/labels/core.nii.gz", ignored=2).data
+        yield read_volume(data / "fractured_core/images/core.nii.gz").data, label
+
+
+def _ketton_scans() -> Iterator[tuple[Array, Array]]:
+    if data := real_data():
+        pores = read_mask(data / "ketton_pores/pores.nii.gz").data
+        yield from ((scan_pores(pores, Scanner(noise=noise), SEED), pores) for noise in KETTON_NOISES)
+
+
+def real(model: Model) -> None:
+    for image, label in _real_cores():
         scores = score_masks(segment(model, image), label, groups=("overlap",))
         print("fractured_core:", *(f"{key} {scores[key]:.3f}" for key in ("dice", "precision", "recall")))
         print(f"  best threshold in the plug: dice {best_threshold_dice(image, label, (label >= 0) & (image > 0)):.3f}")
 
 
 def ketton(model: Model) -> None:
-    if data := real_data():
-        pores = read_mask(data / "ketton_pores/pores.nii.gz").data
-        for noise in (0.1, 0.4):
-            image = scan_pores(pores, Scanner(noise=noise), SEED)
-            rival = best_threshold_dice(image, pores, sigmas=(0, 0.5, 0.7, 1, 1.25, 1.5, 2))
-            print(
-                f"ketton, noise {noise}: dice {dice(segment(model, image), pores):.4f}; smoothed threshold {rival:.4f}"
-            )
+    for noise, (image, pores) in zip(KETTON_NOISES, _ketton_scans(), strict=False):
+        rival = best_threshold_dice(image, pores, sigmas=(0, 0.5, 0.7, 1, 1.25, 1.5, 2))
+        print(f"ketton, noise {noise}: dice {dice(segment(model, image), pores):.4f}; smoothed threshold {rival:.4f}")
 
 
 def simulated(model: Model) -> None:
@@ -121,18 +128,34 @@ def solid(model: Model) -> None:
     print(f"worst {max(shares):.4f} %; {sum(share >= 0.05 for share in shares)} reach 0.05 %")
 
 
+def precision(model: Model) -> None:
+    """What each arithmetic changes in the Dice against the label, beside float32."""
+    simulated = ((core.image, core.label) for core in islice(_cores(solid=False), CORES))
+    for title, cases in {"fractured_core": _real_cores(), "ketton": _ketton_scans(), "simulated": simulated}.items():
+        rows = defaultdict(list)
+        for image, label in cases:
+            scan = survey(image, model.scaling)
+            exact = SlabInferer(amp=False).segment(scan, model.network).array()
+            for inferer in SlabInferer(int8=False), SlabInferer(int8=True):
+                mask = inferer.segment(scan, model.network).array()
+                change = dice(mask, label) - dice(exact, label)
+                rows[inferer.precision(model.network, image.shape)].append((change, dice(mask, exact)))
+        for name, row in rows.items():
+            changes, agreements = np.transpose(row)
+            print(
+                f"{title}, {name}: Dice changes by {changes.mean():+.4f} (worst {changes.min():+.4f}; "
+                f"{np.sum(changes < -0.002)} of {len(row)} lose over 0.002); against float32's mask {agreements.mean():.4f}"
+            )
+
+
 def tiling(model: Model) -> None:
-    """Tiled inference against one float32 pass of the plain network."""
+    """Inference in float32 against one pass of the plain network."""
     for i in range(3):
         scan = survey(simulate_core((SEED + 1, i), (320, 320, 320), "cube", solid=False).image, model.scaling)
         with torch.no_grad():
             logits = model.network(torch.from_numpy(scan.scaling(scan.source[:, :, :])).contiguous()[None, None])
         whole = Segmentation([logits[0, 0].numpy() > 0], scan).array()
-        inferers = {
-            "default": SlabInferer(),
-            "3×3×3 tiles": SlabInferer(112),
-            "the same in float32": SlabInferer(112, amp=False),
-        }
+        inferers = {"streamed": SlabInferer(amp=False), "3×3×3 tiles": SlabInferer(112, amp=False)}
         agreement = (
             f"{name} {dice(one.segment(scan, model.network).array(), whole):.5f}" for name, one in inferers.items()
         )
@@ -143,7 +166,9 @@ def _cores(solid: bool, scanner: Scanner | None = None) -> Iterator[SimulatedCor
     return (simulate_core((SEED, i), SHAPE, scanner=scanner, solid=solid) for i in count())
 
 
-PARTS: dict[str, Callable[[Model], None]] = {part.__name__: part for part in (real, ketton, simulated, solid, tiling)}
+PARTS: dict[str, Callable[[Model], None]] = {
+    part.__name__: part for part in (real, ketton, simulated, solid, precision, tiling)
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
