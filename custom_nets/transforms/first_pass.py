@@ -27,6 +27,11 @@ class SurveyedScan:
     scaling: Scaling
     outline: Outline
 
+    @property
+    def extent(self) -> str:
+        """What porosity is a share of: the ``"outline"`` that was found, or else the whole ``"scan"``."""
+        return "outline" if self.outline.bodies else "scan"
+
     def sample(self, start: int, stop: int) -> NDArray[np.bool_]:
         """What is within the outline and was measured, on slices `start` to `stop`. It reads no voxel."""
         inside = self.outline.slab(self.source.shape, start, stop)
