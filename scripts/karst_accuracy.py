@@ -144,7 +144,7 @@ def precision(model: Model) -> None:
             changes, agreements = np.transpose(row)
             print(
                 f"{title}, {name}: Dice changes by {changes.mean():+.4f} (worst {changes.min():+.4f}; "
-                f"{np.sum(changes < -0.002)} of {len(row)} lose over 0.002); against float32's mask {agreements.mean():.4f}"
+                f"{np.sum(changes < -0.002)} of {len(row)} lose over 0.002); agreement {agreements.mean():.4f}"
             )
 
 
