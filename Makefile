@@ -17,5 +17,5 @@ setup: .venv/installed
 .venv/installed: requirements.txt pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --requirement requirements.txt --editable .
-	$(BIN)/python -m custom_nets.analysis.voids
+	$(BIN)/python scripts/precompile.py
 	touch $@

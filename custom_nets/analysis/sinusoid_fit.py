@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
 from custom_nets.analysis.trace_runs import Floats, Indices, Runs
+from custom_nets.angles import column_angles, wrapped
 
 _SECTORS = 16
 _LOOK_AHEAD = np.radians([25, 50, 90])
@@ -61,7 +62,7 @@ class Match:
 @cache
 def basis(columns: int) -> Floats:
     """(3, columns): 1, cos θ and sin θ at the columns' middles."""
-    angles = _angles(columns)
+    angles = column_angles(columns)
     return np.stack([np.ones(columns), np.cos(angles), np.sin(angles)])
 
 
@@ -103,7 +104,7 @@ def refit(curves: Floats, waves: Floats, found: Match, weight: Floats) -> Floats
 def candidates(runs: Runs, free: NDArray[np.bool_]) -> tuple[Floats, Floats]:
     """Distinct curves (n, 3) that grow from pairs of pieces of the `free` runs, and each one's weight on those."""
     curves, middles, halves = _pairs(runs, free)
-    angles, waves = _angles(runs.shape[1]), basis(runs.shape[1])
+    angles, waves = column_angles(runs.shape[1]), basis(runs.shape[1])
     for beyond in _GROWTH:
         scores, arcs = np.zeros(len(curves)), halves + beyond
         # Curves that look at the same arc share a batch, which leaves out the other columns.
@@ -112,7 +113,7 @@ def candidates(runs: Runs, free: NDArray[np.bool_]) -> tuple[Floats, Floats]:
         for start in range(0, len(curves), size):
             if beyond < math.pi:
                 batch = alike[start : start + size]
-                within = np.abs(_wrapped(angles - middles[batch, None])) < arcs[batch, None]
+                within = np.abs(wrapped(angles - middles[batch, None])) < arcs[batch, None]
             else:
                 batch, within = np.arange(start, min(start + size, len(curves))), np.ones((1, len(angles)), bool)
             columns = np.flatnonzero(within.any(axis=0))
@@ -181,11 +182,3 @@ def _pieces(runs: Runs, free: NDArray[np.bool_]) -> tuple[Floats, Floats, Floats
     long = (count >= max(2, width / 4)) & (spread > 0)
     step = 2 * math.pi / runs.shape[1]
     return (x[long] + 0.5) * step, z[long], rise[long] / spread[long] / step
-
-
-def _angles(columns: int) -> Floats:
-    return (np.arange(columns) + 0.5) * (2 * math.pi / columns)
-
-
-def _wrapped(angle: Floats) -> Floats:
-    return angle - np.rint(angle / (2 * math.pi)) * (2 * math.pi)

@@ -16,7 +16,8 @@ from custom_nets.conventions import LithosegError
 from custom_nets.simulation import logging_tool as tool
 from custom_nets.simulation.formation import draw_formation
 from custom_nets.simulation.grid import Field, log_uniform
-from custom_nets.simulation.traces import Plane, draw_traces
+from custom_nets.simulation.trace_layers import Plane
+from custom_nets.simulation.traces import draw_traces
 from custom_nets.simulation.wall import Wall
 
 LOOKS = ("optical", "acoustic", "electrical")

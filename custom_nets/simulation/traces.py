@@ -3,68 +3,17 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
+from custom_nets.simulation.cracks import crack_network, draw_cracks, wander
 from custom_nets.simulation.grid import Field, log_uniform
+from custom_nets.simulation.trace_layers import MIN_LABEL_PX, Plane, Style, Traces
 from custom_nets.simulation.wall import Wall
 
-MIN_LABEL_PX = 2.0
-"""A finer trace is labelled this wide, as a pen would."""
-
 _MAX_AMPLITUDE_ROWS = 1200
-
-
-@dataclass(frozen=True)
-class Plane:
-    """A planted fracture: its trace is ``row + amplitude_px · cos(θ − apparent_azimuth_deg)``.
-
-    Attributes:
-        coverage: the share of the circumference on which the trace is drawn and within the image.
-    """
-
-    row: float
-    amplitude_px: float
-    apparent_azimuth_deg: float
-    coverage: float
-
-
-@dataclass
-class Traces:
-    """Layers to paint the wall with, each of its shape.
-
-    Attributes:
-        contrast: the tone that the traces add; negative is dark.
-        stain: how rusty the wall is.
-    """
-
-    contrast: Field
-    stain: Field
-    label: NDArray[np.bool_]
-    planes: list[Plane] = field(default_factory=list)
-
-
-@dataclass(frozen=True)
-class _Style:
-    """What the fractures of one well have in common."""
-
-    width: float
-    clutter: float
-    contrast: float
-    roughness: float
-    beading: float
-    bright_share: float
-    stained_share: float
-    wide_share: float
-    rim: float
-    blackest: float
-
-    def tone(self, strength: Field) -> Field:
-        """No fracture is darker than the tool's own black."""
-        return self.blackest * np.tanh(strength / self.blackest)
 
 
 def draw_traces(wall: Wall, rng: Generator, fractured: bool, clutter: float, zoom: float) -> Traces:
@@ -72,7 +21,7 @@ def draw_traces(wall: Wall, rng: Generator, fractured: bool, clutter: float, zoo
     traces = Traces(wall.zeros(), wall.zeros(), np.zeros(wall.shape, bool))
     if not fractured:
         return traces
-    style = _Style(
+    style = Style(
         width=log_uniform(rng, 1.2, 2.2 if wall.sectored else 4.5) * max(zoom, (wall.columns / 400) ** 0.7),
         clutter=clutter,
         contrast=log_uniform(rng, 4, 13) * clutter,
@@ -104,9 +53,9 @@ def draw_traces(wall: Wall, rng: Generator, fractured: bool, clutter: float, zoo
             for i in rng.integers(len(points) - 1, size=rng.integers(1, 4)):
                 heading = math.atan2(*(points[i + 1] - points[i])[::-1]) + rng.choice((0, math.pi))
                 turn = rng.choice((-1, 1)) * rng.uniform(0.25, 0.8)
-                branches.append(_wander(rng, points[i], heading + turn, wall.columns * rng.uniform(0.05, 0.22)))
+                branches.append(wander(rng, points[i], heading + turn, wall.columns * rng.uniform(0.05, 0.22)))
     if not wall.sectored:
-        _draw_cracks(wall, rng, traces, style, branches + (_network(wall, rng) if rng.random() < 0.15 else []))
+        draw_cracks(wall, rng, traces, style, branches + (crack_network(wall, rng) if rng.random() < 0.15 else []))
     return traces
 
 
@@ -127,7 +76,7 @@ def _same_trace(wall: Wall, plane: Plane, row: float, amplitude: float, azimuth:
 
 
 def _draw_plane(
-    wall: Wall, rng: Generator, traces: Traces, style: _Style, row: float, amplitude: float, azimuth: float
+    wall: Wall, rng: Generator, traces: Traces, style: Style, row: float, amplitude: float, azimuth: float
 ) -> NDArray[np.float64]:
     """Paints one fracture, and returns the points (column, row) of its trace."""
     columns, rough = wall.columns, style.roughness
@@ -180,7 +129,7 @@ def _draw_plane(
 
     inside = drawn & (rows >= 0) & (rows < wall.rows)
     place = rows[inside], np.nonzero(inside)[1]
-    _paint(traces, place, paint[inside], ((outside < 0) | (np.abs(across) < MIN_LABEL_PX / 2))[inside])
+    traces.paint(place, paint[inside], ((outside < 0) | (np.abs(across) < MIN_LABEL_PX / 2))[inside])
     traces.stain[place] = np.maximum(traces.stain[place], stain[inside])
     seen = drawn & (centre >= 0) & (centre < wall.rows)
     traces.planes.append(Plane(float(row), float(amplitude), math.degrees(azimuth), float(seen.mean())))
@@ -209,42 +158,3 @@ def _opening(rng: Generator, cover: Field, depth: Field, rough: float) -> Field:
     if rng.random() < 0.4:  # Rubble.
         share *= 1 - 0.7 * np.clip(2 * band.field(rng, *rng.uniform(3, 12, 2)) - rng.uniform(0.8, 2.5), 0, 1)
     return share
-
-
-def _paint(traces: Traces, place: tuple[NDArray[np.intp], ...], contrast: Field, label: NDArray[np.bool_]) -> None:
-    before = traces.contrast[place]
-    traces.contrast[place] = np.where(np.abs(contrast) > np.abs(before), contrast, before)
-    traces.label[place] |= label
-
-
-def _wander(rng: Generator, start: NDArray[np.float64], heading: float, length: float) -> NDArray[np.float64]:
-    """A crack that keeps to no plane."""
-    steps = max(3, round(length / 5))
-    kinks = rng.normal(0, 0.7, steps) * (rng.random(steps) < 0.08)
-    headings = heading + np.cumsum(rng.normal(0, 0.09, steps) + kinks) + rng.normal(0, 0.18, steps)
-    moves = 5 * np.column_stack([np.cos(headings), np.sin(headings)])
-    return np.vstack([start, start + np.cumsum(moves, axis=0)])
-
-
-def _network(wall: Wall, rng: Generator) -> list[NDArray[np.float64]]:
-    """Zones of cracks that start on one another."""
-    cracks: list[NDArray[np.float64]] = []
-    for _ in range(max(1, wall.count(rng, 1.5))):
-        zone = [_wander(rng, rng.random(2) * wall.shape[::-1], rng.uniform(0, 7), 150)]
-        for _ in range(round(rng.uniform(4, 30) * min(1, wall.columns / 300))):
-            parent = zone[rng.integers(len(zone))]
-            zone.append(_wander(rng, parent[rng.integers(len(parent))], rng.uniform(0, 7), rng.uniform(30, 150)))
-        cracks += zone
-    return cracks
-
-
-def _draw_cracks(wall: Wall, rng: Generator, traces: Traces, style: _Style, cracks: list[NDArray[np.float64]]) -> None:
-    if not cracks:
-        return
-    lines = [(points, max(1, style.width * rng.uniform(0.5, 1.1))) for points in cracks]
-    label = wall.strokes((points, max(width, MIN_LABEL_PX)) for points, width in lines)
-    place = np.nonzero(label)
-    strength = (1 if style.bright_share == 1 else -1) * style.tone(
-        style.contrast * np.exp(0.2 * wall.field(rng, 30, 30)[place])
-    )
-    _paint(traces, place, strength * wall.strokes(lines)[place], label[place] > 0.5)

@@ -11,6 +11,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
+from custom_nets.angles import column_angles, wrapped
 from custom_nets.simulation.grid import Field
 
 _SUPERSAMPLING = 3
@@ -41,7 +42,7 @@ class Wall:
     @property
     def angles(self) -> Field:
         """The azimuth of each column's middle, in radians from the left edge."""
-        return ((np.arange(self.columns) + 0.5) * (2 * math.pi / self.columns)).astype(np.float32)
+        return column_angles(self.columns).astype(np.float32)
 
     @property
     def depths(self) -> Field:
@@ -74,8 +75,7 @@ class Wall:
 
     def turn(self, azimuth: Field | float) -> Field:
         """Each pixel's angle from `azimuth`, from −π to π."""
-        angle = self.angles - np.asarray(azimuth, np.float32)
-        return angle - np.rint(angle / (2 * math.pi)) * (2 * math.pi)
+        return wrapped(self.angles - np.asarray(azimuth, np.float32))
 
     def strokes(self, lines: Iterable[tuple[NDArray[np.float64], float]]) -> Field:
         """The share of each pixel under lines, each given as points (column, row) and a width."""

@@ -6,15 +6,15 @@ the same order: a void voxel's *slot* is its place among them. That takes a frac
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
-from typing import Any, TypeVar, cast
+from typing import Any
 
-import numba
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from custom_nets.compiling import compiled
 from custom_nets.conventions import OUTSIDE, VOID
 
 Floats = NDArray[np.float64]
@@ -26,16 +26,6 @@ Directory = NDArray[np.uint64]
 
 STEPS: Indices = np.array([step[::-1] for step in product((-1, 0, 1), repeat=3) if any(step)], np.int64)
 """The 26 neighbours as (x, y, z), in the order of memory: the first 13 come before the voxel."""
-
-_Function = TypeVar("_Function", bound=Callable[..., Any])
-
-
-def compiled(function: _Function) -> _Function:
-    """Compiles a loop at its first call, and keeps the result on disk wherever that is allowed."""
-    try:
-        return cast(_Function, numba.njit(function, nogil=True, cache=True, error_model="numpy"))
-    except RuntimeError:
-        return cast(_Function, numba.njit(function, nogil=True, error_model="numpy"))
 
 
 @dataclass(frozen=True)

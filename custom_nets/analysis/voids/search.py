@@ -5,7 +5,8 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
-from custom_nets.analysis.voids.grid import STEPS, Directory, Distances, Grid, Indices, compiled, slot_of
+from custom_nets.analysis.voids.grid import STEPS, Directory, Distances, Grid, Indices, slot_of
+from custom_nets.compiling import compiled
 
 Costs = NDArray[np.int32]
 

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from custom_nets.analysis.voids.grid import Directory, Floats, Grid, Indices, Labels, Phases, compiled, slot_of
+from custom_nets.analysis.voids.grid import Directory, Floats, Grid, Indices, Labels, Phases, slot_of
 from custom_nets.analysis.voids.thickness import Radii
+from custom_nets.compiling import compiled
 from custom_nets.conventions import OUTSIDE, VOID
 
 _VOXELS_PER_PROBE, _LEAST_PROBES, _MOST_PROBES = 40, 6, 2000

@@ -17,10 +17,10 @@ from custom_nets.analysis.voids.grid import (
     Indices,
     Labels,
     Phases,
-    compiled,
     slot_of,
     voids_before,
 )
+from custom_nets.compiling import compiled
 from custom_nets.conventions import ROCK, VOID
 
 Radii = NDArray[np.uint16]

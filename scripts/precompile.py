@@ -1,0 +1,11 @@
+"""Compiles the loops of the analysis and of the metrics now, so that the first scan does not wait for them."""
+
+import numpy as np
+
+from custom_nets.analysis.voids.structure import measure_structure
+from custom_nets.metrics import score_masks
+
+if __name__ == "__main__":
+    fracture = np.pad(np.ones((24, 24, 4), bool), ((0, 0), (0, 0), (4, 4)))
+    measure_structure(fracture)
+    score_masks(fracture, fracture)
