@@ -4,6 +4,7 @@
 
 Every time comes from a fresh process, and memory is its peak resident size. For the bundle and the command line the
 time is the whole process's; for Python it is the call's. The ratio is the peer's time over ours. Inputs are simulated.
+Our networks and analysis run after `keep_freed_memory` in Python too, as in the bundle; the peers run without it.
 """
 
 from __future__ import annotations

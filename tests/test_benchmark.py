@@ -9,8 +9,10 @@ import numpy as np
 import pytest
 from benchmark import PARTS, main
 from benchmarks.jobs import Runner, Settings, call
+from benchmarks.logs import timed_part
 from benchmarks.table import difference
 from benchmarks.windows import count
+from log_helpers import save
 from monai.data.utils import dense_patch_slices
 
 from custom_nets.io.volumes import read_volume
@@ -41,6 +43,13 @@ def test_every_row_can_be_selected_by_its_title(device, half):
 def test_times_are_scaled_by_the_count_of_monais_windows(size, window, overlap):
     steps = [int(side * (1 - overlap)) for side in window]
     assert count(size, window, overlap) == len(dense_patch_slices((size,) * 3, window, steps))
+
+
+@pytest.mark.parametrize(("preset", "step"), [("paper", 128), ("unet", 192), ("compact", 192)])
+def test_a_logs_time_is_scaled_by_its_windows_and_not_by_its_rows(tmp_path, preset, step):
+    part, times = timed_part(save(tmp_path / "well.png", np.eye(5000, 8, dtype=np.uint8)), preset)
+    whole, timed = (len(dense_patch_slices((rows,), (256,), (step,))) for rows in (5000, len(part)))
+    assert times == pytest.approx(whole / timed)
 
 
 def test_unequal_results_show():

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from benchmarks import inputs
+from benchmarks import inputs, windows
 from benchmarks.jobs import OUT, Call, Command, Input, Row, Settings, bundle, call, lithoseg
 from benchmarks.worker import Timing, clock
 from custom_nets.commands.bundles import LOG_BUNDLE
@@ -61,7 +61,7 @@ def ours(path: str, preset: str, amp: bool, device: str, warm_up: bool) -> Timin
     from custom_nets.transforms import scale_log
 
     keep_freed_memory()
-    (pixels, times), chosen, inferer = _part(path, preset), model("log", preset), LogInferer(amp=amp)
+    (pixels, times), chosen, inferer = timed_part(path, preset), model("log", preset), LogInferer(amp=amp)
     network = chosen.network.to(device)
     seconds, _ = clock(lambda: inferer.segment(scale_log(pixels, None, chosen.scaling), network), device, warm_up)
     scaled = f", scaled from {len(pixels):,} rows" * (times > 1)
@@ -75,7 +75,7 @@ def stock(path: str, preset: str, precision: str, device: str, warm_up: bool) ->
     from benchmarks.networks import model, parameters, stock_logits
     from custom_nets.transforms import scale_log
 
-    (pixels, times), chosen = _part(path, preset), model("log", preset)
+    (pixels, times), chosen = timed_part(path, preset), model("log", preset)
     images = torch.from_numpy(scale_log(pixels, None, chosen.scaling).read(slice(None), slice(0, pixels.shape[1])))
     given = images[None].contiguous(), chosen.network.to(device), (_WINDOW, _WINDOW), _OVERLAPS[preset], precision
     seconds, _ = clock(lambda: (stock_logits(*given) > 0).cpu(), device, warm_up)
@@ -103,10 +103,11 @@ def after_the_mask(path: str, out: str | None) -> Timing:
     return Timing(seconds, f"{len(picked['sinusoids']):,} picks")
 
 
-def _part(path: str, preset: str) -> tuple[Any, float]:
-    """The rows that `preset` is timed on, and how many times as long the log is."""
+def timed_part(path: str, preset: str) -> tuple[Any, float]:
+    """The rows that `preset` is timed on, and how many times as many windows the whole log has."""
     from custom_nets.io.logs import read_log
 
     pixels = read_log(Path(path)).pixels
     part = pixels[: _SCALED_FROM.get(preset)]
-    return part, len(pixels) / len(part)
+    whole, timed = (windows.count(len(image), [_WINDOW], _OVERLAPS[preset]) for image in (pixels, part))
+    return part, whole / timed

@@ -27,7 +27,7 @@ def rows(settings: Settings) -> Iterator[Row]:
 
 
 def count(size: int, window: Sequence[int], overlap: float) -> int:
-    """The windows that MONAI lays over a cube."""
+    """The windows that MONAI lays over a cube of as many axes as `window`."""
     return math.prod(1 + math.ceil(max(0, size - side) / int(side * (1 - overlap))) for side in window)
 
 
