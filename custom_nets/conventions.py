@@ -6,6 +6,9 @@ UNLABELLED = -1
 ROCK, VOID, OUTSIDE = 0, 1, 2
 """The phases of a core's voxels. What was not measured counts as outside the sample."""
 
+SAMPLES = ("auto", "box")
+"""Whether the sample is searched for in a scan, or fills it."""
+
 MIN_SIDE = 24
 """A thinner scan is mirrored to this many voxels before a network sees it."""
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 import re
 from collections.abc import Collection
 from pathlib import Path
@@ -18,7 +19,8 @@ def as_path(name: str, value: object) -> Path:
         raise LithosegError(f"--{name} is {value!r}; give a path, with ./ before one that looks like a number.")
     # MONAI writes each # in a config's text as ::, and cores have names such as "Well #3".
     path = Path(value.replace("::", "#")) if isinstance(value, str) else Path(str(value))
-    return path.expanduser().absolute()
+    # Unlike Path's own, this leaves a name such as ~scan.nii alone.
+    return Path(os.path.expanduser(path)).absolute()  # noqa: PTH111
 
 
 def as_flag(name: str, value: object) -> bool:

@@ -109,6 +109,8 @@ def test_other_arrays_are_read_and_left_as_they_were():
         (lambda: segment_core(np.ones((8, 8, 8)), voxel_size_mm=-1), "^voxel_size_mm is -1"),
         (lambda: measure_core(np.arange(8).reshape(2, 2, 2)), "a mask has two values.* with ignore_label"),
         (lambda: measure_core(np.ones((4, 4, 4)), ignore_label=1), "no voxel is inside"),
+        (lambda: measure_core(np.ones((4, 4, 4)), sample=np.ones((4, 4, 5))), r"^sample: its shape is \(4, 4, 5\)"),
+        (lambda: measure_core(np.ones((4, 4, 4)), sample=np.full((4, 4, 4), np.nan)), "^sample: no voxel has a finite"),
         (lambda: segment_log(np.zeros((3, 40, 40))), "colours last"),
         (lambda: segment_log(np.zeros((40, 40)), diameter_mm=8.5), "^diameter_mm is 8.5; check its unit"),
     ],
@@ -166,3 +168,29 @@ def test_our_network_and_loss_train_in_a_plain_bundle(tmp_path, axes):
     logits = bundle.inferer(image, bundle.network_def.eval())
     assert isinstance(logits, MetaTensor) and logits.shape == image.shape and torch.equal(logits.affine, image.affine)
     assert dice(logits.detach().numpy() > 0, label.numpy()) > 0.8
+
+
+def test_a_sample_is_a_second_mask_or_the_scan(tmp_path):
+    core = simulate_core((22, 0), (56, 48, 40), "air", solid=False)
+    within = measure_core(core.label, sample=core.sample)
+    assert within.summary["porosity"] == pytest.approx(core.label[core.sample].mean())
+    assert np.array_equal(within.sample, core.sample)
+    mask, scan = save(tmp_path / "m.nii", core.label.astype(np.uint8)), save(tmp_path / "s.nii.gz", core.image)
+    main(["measure", str(mask), "--sample", str(scan), "--out", str(tmp_path), "--voxel_size", "1"])
+    for given in (core.image, scan):
+        outlined = measure_core(core.label, sample=given, voxel_size_mm=1)
+        assert_same_summary(outlined.summary, tmp_path / "m_summary.json", "array")
+        assert dice(outlined.sample, core.sample) > 0.95
+
+
+def test_a_scan_as_sample_is_not_held_and_may_have_no_outline(tmp_path, monkeypatch):
+    image, voids = vuggy_cube()
+    monkeypatch.setattr("custom_nets.io.volumes.Stream.__array__", lambda *_, **__: pytest.fail("it was read whole"))
+    assert measure_core(voids, sample=save(tmp_path / "s.nii", image)).summary["sample"] == "scan"
+
+
+def test_measuring_on_the_command_line_says_what_it_found(tmp_path):
+    save(tmp_path / "~ball.nii", ball((12, 12, 12), (6, 6, 6), 3).astype(np.uint8))
+    words = [sys.executable, "-m", "custom_nets", "measure", "~ball.nii", "--out", "."]
+    told = subprocess.run(words, cwd=tmp_path, check=True, capture_output=True, text=True).stderr
+    assert "1 void, porosity" in told and "~ball_report.html" in told

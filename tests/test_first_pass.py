@@ -7,7 +7,7 @@ from scipy import ndimage
 
 from custom_nets.transforms import survey
 from custom_nets.transforms.outline import Body, Outline
-from custom_nets.transforms.thumbnail import make_thumbnail
+from custom_nets.transforms.thumbnail import ThumbnailMaker
 
 SHAPE = (96, 96, 48)
 RADIUS = radius_from_axis(SHAPE)
@@ -99,7 +99,8 @@ def test_a_metal_speck_leaves_the_scaling_alone():
 @given(st.tuples(*[st.integers(1, 12)] * 3))
 def test_thumbnail_cells_are_block_means(shape):
     image = np.random.default_rng(0).integers(0, 60000, shape, dtype=np.uint16)
-    thumbnail = make_thumbnail(image)
+    (maker := ThumbnailMaker(shape)).add(0, image)
+    thumbnail = maker.thumbnail()
     for index in np.ndindex(thumbnail.means.shape):
         block = image[tuple(slice(i * thumbnail.cell, (i + 1) * thumbnail.cell) for i in index)]
         assert thumbnail.means[index] == pytest.approx(block.mean())

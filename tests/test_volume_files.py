@@ -1,6 +1,7 @@
 import bz2
 import gzip
 import json
+import os
 import struct
 import subprocess
 import sys
@@ -9,6 +10,7 @@ import zlib
 import numpy as np
 import pydicom
 import pytest
+import SimpleITK
 import tifffile
 from helpers import dice, load, run_bundle, save, vuggy_cube
 from PIL import Image
@@ -262,3 +264,10 @@ def test_a_misspelt_class_is_refused(tmp_path):
 def test_importing_the_readers_is_light():
     code = "import sys, custom_nets.io.volumes; sys.exit(bool({'torch', 'SimpleITK', 'tifffile'} & set(sys.modules)))"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_others_are_heard_while_dicom_is_decoded_and_itk_is_not(tmp_path, monkeypatch, capfd):
+    execute = SimpleITK.ImageFileReader.Execute
+    monkeypatch.setattr(SimpleITK.ImageFileReader, "Execute", lambda self: os.write(2, b".") and execute(self))
+    read_volume(write_dicom(tmp_path, PhotometricInterpretation="MONOCHROME1"))  # ITK warns of that at every slice.
+    assert capfd.readouterr().err == "." * DATA.shape[2] and SimpleITK.ProcessObject.GetGlobalWarningDisplay()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -13,10 +13,11 @@ from numpy.typing import NDArray
 
 from custom_nets.api.arguments import ARRAY, Place, Source, Table, array_of, checkpoint_of, named_as_keywords, path_of
 from custom_nets.commands.bundles import KARST_BUNDLE
-from custom_nets.conventions import DEFAULT_CONNECTIVITY, OUTSIDE, UNLABELLED, VOID, LithosegError
-from custom_nets.io.labels import decode_alone, ignored_value, read_core_label
-from custom_nets.io.volumes import Volume
+from custom_nets.conventions import DEFAULT_CONNECTIVITY, OUTSIDE, VOID
+from custom_nets.io.labels import ignored_value, open_core_label
+from custom_nets.io.volumes import Volume, open_volume
 from custom_nets.io.volumes.geometry import unplaced_header
+from custom_nets.measuring import core_of
 from custom_nets.options import as_connectivity, as_spacing
 from custom_nets.report.core_files import check_memory
 from custom_nets.report.core_views import Core
@@ -108,23 +109,17 @@ def segment_core(
     from custom_nets.inferers import SlabInferer
     from custom_nets.inferers.hardware import pick_device
     from custom_nets.io.checkpoint import load_model
-    from custom_nets.transforms import LoadCored, SurveyCored
+    from custom_nets.transforms.first_pass import check_measured, survey
 
     with named_as_keywords():
         spacing_mm, neighbours = _spacing(voxel_size_mm), as_connectivity(connectivity)
         model = load_model(checkpoint := checkpoint_of(bundle, KARST_BUNDLE))
         network, inferer = model.network.to(pick_device(device)), SlabInferer(amp=amp)
-        first_pass = SurveyCored(model.scaling, sample)
-        if path := path_of("scan", scan):
-            data = LoadCored(spacing_mm)({"image": path})
-        else:
-            data = {"image": _volume("scan", scan, "iuf"), "spacing_mm": spacing_mm}
-            if not any(np.isfinite(layer).any() for layer in data["image"].T):
-                raise LithosegError("scan: no voxel has a finite value; give grey levels.")
-        surveyed = first_pass(data)["image"]
+        volume = open_volume(path) if (path := path_of("scan", scan)) else _volume("scan", scan, "iuf")
+        check_measured(volume)
+        surveyed = survey(volume.data, model.scaling, sample)
         phases, unsure = inferer.segment(surveyed, network).phases()
-        extent = "outline" if surveyed.outline.bodies else "scan"
-        core = Core((path or ARRAY).name, phases, data["spacing_mm"], extent, unsure=unsure)
+        core = Core(volume.path.name, phases, spacing_mm or volume.spacing_mm, surveyed.extent, unsure=unsure)
         provenance = describe_run(checkpoint, model.preset, KARST_BUNDLE, device, amp)
         provenance["precision"] = inferer.precision(network, phases.shape)
     return CoreResult(phases == VOID, core, neighbours, provenance)
@@ -134,35 +129,35 @@ def measure_core(
     mask: Source,
     *,
     voxel_size_mm: VoxelSize = None,
+    sample: Source | None = None,
     ignore_label: float | None = None,
     connectivity: int = DEFAULT_CONNECTIVITY,
 ) -> CoreResult:
-    """Measures the voids in any mask, as ``lithoseg measure`` does. It does not load PyTorch.
+    """Measures the voids in any mask, as ``lithoseg measure`` does. Only a scan as `sample` loads PyTorch.
 
     Args:
         mask: a file or an array (x, y, z) with two values, of which the higher is void.
         voxel_size_mm, connectivity: as for `segment_core`.
-        ignore_label: a third value, for voxels outside the sample. Without it, the whole box is sample.
+        sample: a mask of the sample, or the scan to find its outline in, as a file or an array.
+        ignore_label: a third value, for voxels outside the sample. With neither, the whole box is sample.
     """
     with named_as_keywords():
         spacing_mm, neighbours = _spacing(voxel_size_mm), as_connectivity(connectivity)
-        ignored = ignored_value(ignore_label)
-        if path := path_of("mask", mask):
-            volume = read_core_label(path)
-        else:
-            volume = Volume(ARRAY, values := _volume("mask", mask, "biuf"), unplaced_header(values.shape))
-        label = decode_alone(volume, ignored)
-        if (outside := label == UNLABELLED).all():
-            raise LithosegError(f"{volume.path}: no voxel is inside the sample; check it, and ignore_label.")
-        label[outside] = OUTSIDE
-        core = Core(volume.path.name, label.view(np.uint8), spacing_mm or volume.spacing_mm, "box")
-    return CoreResult(label == VOID, core, neighbours, None)
+        bounds = None if sample is None else _label("sample", sample, Path("sample"))
+        core = core_of(_label("mask", mask), bounds, spacing_mm, ignored_value(ignore_label))
+    # Only pictures need the greys, which would keep the scan in memory.
+    return CoreResult(core.phases == VOID, replace(core, greys=None), neighbours, None)
 
 
 def _spacing(voxel_size_mm: VoxelSize) -> tuple[float, ...] | None:
     return as_spacing(voxel_size_mm.tolist() if isinstance(voxel_size_mm, np.ndarray) else voxel_size_mm)
 
 
-def _volume(name: str, value: Source, kinds: str) -> NDArray[Any]:
+def _label(name: str, value: Source, called: Path = ARRAY) -> Volume:
+    return open_core_label(path) if (path := path_of(name, value)) else _volume(name, value, "biuf", called)
+
+
+def _volume(name: str, value: Source, kinds: str, called: Path = ARRAY) -> Volume:
     """In the order of memory that files are read in."""
-    return np.asfortranarray(np.atleast_3d(array_of(name, value, "(x, y, z)", kinds)))
+    values = np.asfortranarray(np.atleast_3d(array_of(name, value, "(x, y, z)", kinds)))
+    return Volume(called, values, unplaced_header(values.shape))

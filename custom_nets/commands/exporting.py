@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 
-from custom_nets.commands.bundles import KARST_BUNDLE, LOG_BUNDLE
+from custom_nets.commands.bundles import SHIPPED
 from custom_nets.conventions import LithosegError
 from custom_nets.options import as_choice, as_path
 
@@ -17,10 +17,10 @@ def export(job: str, *, out: str, bundle: str | None = None) -> None:
         out: the file, as NAME.onnx.
         bundle: a bundle's zip or folder, a training run or a checkpoint, in place of the shipped weights.
     """
-    job, path = as_choice("job", job, ("core", "log")), as_path("out", out)
+    job, path = as_choice("job", job, SHIPPED), as_path("out", out)
     if path.suffix.lower() != ".onnx":
         raise LithosegError(f"--out is {out!r}; give a file's name that ends in .onnx.")
-    checkpoint = (KARST_BUNDLE if job == "core" else LOG_BUNDLE) if bundle is None else as_path("bundle", bundle)
+    checkpoint = SHIPPED[job] if bundle is None else as_path("bundle", bundle)
     from custom_nets.onnx_export import export_onnx
 
     difference = export_onnx(checkpoint, job, path)

@@ -6,8 +6,8 @@ import json
 from collections.abc import Callable
 from functools import partial
 
-from custom_nets.commands.bundles import KARST_BUNDLE, LOG_BUNDLE, as_text, infer, run_config
-from custom_nets.conventions import DEFAULT_CONNECTIVITY, LithosegError
+from custom_nets.commands.bundles import KARST_BUNDLE, SHIPPED, as_text, check_layout, infer, run_config, scan_options
+from custom_nets.conventions import DEFAULT_CONNECTIVITY, SAMPLES, LithosegError
 from custom_nets.options import (
     as_axis,
     as_choice,
@@ -49,13 +49,8 @@ def suggest(
         sample: auto finds the core in the scan; box takes the whole scan as rock.
         amp: false computes in float32.
     """
-    _check_layout(shape, dtype)
     choices = {"count": as_count("count", count), "axis": "xyz"[as_axis(axis)]}
-    options = {
-        "voxel_size": as_spacing(voxel_size),
-        "shape": as_text(shape),
-        "dtype": as_text(dtype),
-        "sample": as_choice("sample", sample, ("auto", "box")),
+    options = scan_options(voxel_size, shape, dtype, sample) | {
         "postprocessing": {"_target_": "custom_nets.engines.SuggestSlicesd", "output_dir": "@output_dir"} | choices,
     }
     infer(KARST_BUNDLE, scans, out, bundle, device, amp, options)
@@ -120,7 +115,7 @@ def train(
         device: auto, cpu, cuda or cuda:N.
         amp: false computes in float32.
     """
-    job = as_choice("job", job, ("core", "log"))
+    job = as_choice("job", job, SHIPPED)
     own = {
         "core": {"axis": axis, "sample": sample, "shape": shape, "dtype": dtype},
         "log": {"folds": folds, "well_pattern": well_pattern, "classes": classes, "channel": channel},
@@ -150,7 +145,7 @@ def train(
         "amp": as_flag("amp", amp),
         "distributed": True,
     }
-    run_config((KARST_BUNDLE if job == "core" else LOG_BUNDLE) / "configs" / "train.json", "train", device, options)
+    run_config(SHIPPED[job] / "configs" / "train.json", "train", device, options)
 
 
 def _check_training(job: str, given: dict[str, str]) -> None:
@@ -161,20 +156,13 @@ def _check_training(job: str, given: dict[str, str]) -> None:
         "folds": as_count,
         "ignore_label": as_number,
         "preset": partial(as_choice, choices=("compact", "paper")),
-        "sample": partial(as_choice, choices=("auto", "box")),
+        "sample": partial(as_choice, choices=SAMPLES),
     }
     for name in (name for name in given if name in readers):
         readers[name](name, given[name])
     read_recipe_options(job, given)
     as_labelled_slices(given.get("labelled_slices"), given.get("axis"))
-    _check_layout(given.get("shape"), given.get("dtype"))
-
-
-def _check_layout(shape: str | None, dtype: str | None) -> None:
-    if shape is not None or dtype is not None:
-        from custom_nets.io.volumes import raw_layout
-
-        raw_layout(shape, dtype)
+    check_layout(given.get("shape"), given.get("dtype"))
 
 
 def evaluate(

@@ -3,24 +3,11 @@
 from __future__ import annotations
 
 import logging
-import os
-from collections.abc import Sequence
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from custom_nets.commands.bundles import KARST_BUNDLE, LOG_BUNDLE, as_text, infer
-from custom_nets.conventions import DEFAULT_CONNECTIVITY, MASK_FORMATS, REFERENCES, LithosegError
-from custom_nets.options import (
-    as_choice,
-    as_connectivity,
-    as_flag,
-    as_number,
-    as_path,
-    as_spacing,
-)
-
-if TYPE_CHECKING:
-    from custom_nets.io.volumes import RawLayout
+from custom_nets.commands.bundles import KARST_BUNDLE, LOG_BUNDLE, as_text, infer, scan_options
+from custom_nets.conventions import DEFAULT_CONNECTIVITY, MASK_FORMATS, REFERENCES
+from custom_nets.options import as_choice, as_connectivity, as_flag, as_number, as_path, as_spacing
 
 
 def core(
@@ -60,22 +47,13 @@ def core(
         amp: false computes in float32.
         overwrite: true also computes what an earlier run has finished.
     """
-    options = {
-        "voxel_size": as_spacing(voxel_size),
-        "shape": as_text(shape),
-        "dtype": as_text(dtype),
+    options = scan_options(voxel_size, shape, dtype, sample) | {
         "format": as_choice("format", format, MASK_FORMATS),
         "report": as_flag("report", report),
         "mesh": as_flag("mesh", mesh),
         "connectivity": as_connectivity(connectivity),
-        "sample": as_choice("sample", sample, ("auto", "box")),
         "overwrite": as_flag("overwrite", overwrite),
     }
-    if shape is not None or dtype is not None:
-        from custom_nets.io.volumes import raw_layout
-
-        raw_layout(shape, dtype)
-    _check_places(scans, bundle)
     infer(KARST_BUNDLE, scans, out, bundle, device, amp, options)
 
 
@@ -115,10 +93,9 @@ def measure(
     from custom_nets.memory import keep_freed_memory
 
     ignored, raw = ignored_value(ignore_label), raw_layout(shape, dtype)
-    _check_room(paths[0], raw)
     keep_freed_memory()
     logging.basicConfig(format="%(message)s")
-    logging.getLogger(__package__).setLevel(logging.INFO)
+    logging.getLogger("custom_nets").setLevel(logging.INFO)
     measure_mask(*paths, folder, spacing_mm, ignored, raw, *choices)
 
 
@@ -179,28 +156,4 @@ def log(
     make_hole(diameter_mm, top_m, step_m, survey, inclination_deg, hole_azimuth_deg, reference)
     if window_m is not None:
         as_window(window_m)
-    _check_places(images, bundle)
     infer(LOG_BUNDLE, images, out, bundle, device, amp, options)
-
-
-def _check_places(inputs: Sequence[str], bundle: str | None) -> None:
-    """Refuses a run with nothing to work on. Beside others, a missing input fails in its turn and spares them."""
-    paths = [as_path("input", place) for place in inputs]
-    if not any(map(os.path.exists, paths)):
-        raise LithosegError(
-            f"{paths[0]}: no such file; check the path." if paths else "No input is given; name a file or a folder."
-        )
-    if bundle is not None and not (path := as_path("bundle", bundle)).exists():
-        raise LithosegError(f"{path}: no such checkpoint or bundle; check the path.")
-
-
-def _check_room(mask: Path, raw: RawLayout | None) -> None:
-    """Refuses a mask that is too large to measure, before its voxels are read."""
-    from custom_nets.analysis.voids.budget import check_memory
-    from custom_nets.io.volumes import open_volume
-
-    try:
-        shape = open_volume(mask, raw=raw).data.shape
-    except LithosegError:  # A raw mask's type may differ from --dtype, and any other fault shows when it is read.
-        shape = raw.shape if raw else ()
-    check_memory(mask, shape, "crop it")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from custom_nets.commands.bundles import KARST_BUNDLE, LOG_BUNDLE, check_shipped
+from custom_nets.commands.bundles import SHIPPED, check_shipped
 from custom_nets.conventions import LithosegError
 from custom_nets.io.bundle_archive import is_archive
 from custom_nets.io.bundle_metadata import WEIGHTS
@@ -18,13 +18,12 @@ def pack(bundle: str, *, out: str, overwrite: bool = False) -> None:
         overwrite: replace a zip that holds another model.
     """
     check_shipped()
-    shipped = {"core": KARST_BUNDLE, "log": LOG_BUNDLE}
     folder, archive = as_path("bundle", bundle), as_path("out", out)
     overwrite = as_flag("overwrite", overwrite)
-    if str(bundle) in shipped:
+    if str(bundle) in SHIPPED:
         if (folder / "configs").is_dir():
             raise LithosegError(f"{bundle} is both a shipped bundle and a folder here; write the folder as ./{bundle}.")
-        folder = shipped[str(bundle)]
+        folder = SHIPPED[str(bundle)]
     if not is_archive(archive) or archive.is_dir():
         raise LithosegError(f"--out is {out!r}; give a file's name that ends in .zip.")
     if not any((folder / name).is_file() for name in (WEIGHTS, "model.pt")):
@@ -33,5 +32,5 @@ def pack(bundle: str, *, out: str, overwrite: bool = False) -> None:
         )
     from custom_nets.io.packing import pack_bundle
 
-    pack_bundle(folder, archive, shipped, overwrite)
+    pack_bundle(folder, archive, SHIPPED, overwrite)
     print(f"Wrote {archive} ({archive.stat().st_size / 1e6:.1f} MB).")

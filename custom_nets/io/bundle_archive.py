@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import re
 import stat
 import zlib
 from collections.abc import Iterable, Mapping
@@ -107,8 +108,9 @@ def _bundle_entries(path: Path, files: dict[str, ZipInfo]) -> dict[str, ZipInfo]
 def _verified_weights(path: Path, archive: ZipFile, entries: dict[str, ZipInfo]) -> bytes:
     if CHECKSUMS not in entries:
         raise LithosegError(f"{path}: it has no {CHECKSUMS}; make it with lithoseg pack, or give the unzipped folder.")
-    lines = _read(archive, entries[CHECKSUMS], _MAX_TEXT_BYTES).decode().splitlines()
-    digests = {name: digest for digest, name in (line.split("  ", 1) for line in lines)}
+    lines = _read(archive, entries[CHECKSUMS], _MAX_TEXT_BYTES).decode("utf-8-sig").strip().splitlines()
+    # sha256sum on Windows writes a star before each name.
+    digests = {name: digest for digest, name in (re.split(" [ *]", line, maxsplit=1) for line in lines)}
     weights = b""
     for name in sorted({*digests, WEIGHTS, METADATA}):
         if name not in entries:

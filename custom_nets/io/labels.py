@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from custom_nets.conventions import UNLABELLED, LithosegError
 from custom_nets.io.logs import class_name, labelme_classes, read_labelme, read_log
 from custom_nets.io.sparse import LabelledSlices
-from custom_nets.io.volumes import RawLayout, Volume, check_same_grid, is_our_own, read_volume, volume_name
+from custom_nets.io.volumes import RawLayout, Stream, Volume, check_same_grid, is_our_own, open_volume, volume_name
 from custom_nets.io.volumes.slices import is_picture
 from custom_nets.io.volumes.tiff import is_stack
 from custom_nets.options import as_number
@@ -74,11 +74,17 @@ def read_log_label(path: Path) -> LogLabel:
     return LogLabel(path, values if log.file_rows is None else values[log.file_rows])
 
 
-def read_core_label(path: Path, raw: RawLayout | None = None) -> Volume:
+def open_core_label(path: Path, raw: RawLayout | None = None) -> Volume:
     """A core's mask or label as it is stored. A raw one with a byte a voxel is uint8, whatever the type of its scan."""
     if raw and path.is_file() and path.stat().st_size == math.prod(raw.shape) and raw.dtype.itemsize > 1:
         raw = replace(raw, dtype=np.dtype(np.uint8))
-    return read_volume(path, true_values=True, raw=raw)
+    return open_volume(path, true_values=True, raw=raw)
+
+
+def read_core_label(path: Path, raw: RawLayout | None = None) -> Volume:
+    """`open_core_label`, with all its voxels read into an array."""
+    volume = open_core_label(path, raw)
+    return replace(volume, data=np.asarray(volume.data))
 
 
 def read_mask(
@@ -169,15 +175,21 @@ def label_values(
     return found
 
 
-def _distinct(data: NDArray[Any]) -> set[float]:
+def _distinct(data: NDArray[Any] | Stream) -> set[float]:
     """The values in `data`, or enough of them to list. Only a voxel that starts a run can add one."""
     found: set[float] = set()
-    for layer in data.T if data.ndim > 2 else np.array_split(data, 1 + data.size // 2**20):
-        flat = layer.ravel()
+    for layer in _layers(data):
+        flat = layer.ravel("K")
         found.update(np.unique(np.r_[flat[:1], flat[1:][flat[1:] != flat[:-1]]])[: _SHOWN + 2].tolist())
         if len(found) > _SHOWN + 1:
             break
     return found
+
+
+def _layers(data: NDArray[Any] | Stream) -> Iterable[NDArray[Any]]:
+    if len(data.shape) > 2:
+        return (data[:, :, z : z + 1] for z in range(data.shape[2]))
+    return np.array_split(data, 1 + math.prod(data.shape) // 2**20)
 
 
 def _listed(values: set[float]) -> str:

@@ -42,6 +42,8 @@ def pack_bundle(folder: Path, path: Path, shipped: Mapping[str, Path], overwrite
         overwrite: replace a packed bundle that has other weights. No other file is ever replaced.
     """
     checkpoint = read_checkpoint(folder)
+    if not checkpoint.metadata and (folder / METADATA).exists():  # Its authors and copyright would be lost.
+        raise LithosegError(f"{folder / METADATA}: it is not JSON in UTF-8; correct it, and pack again.")
     model = checkpoint.model()
     _check_replaceable(path, checkpoint.weights, overwrite)
     template = shipped[model.job]

@@ -11,13 +11,12 @@ import numpy as np
 from monai.transforms import Transform
 from numpy.typing import NDArray
 
-from custom_nets.conventions import UNLABELLED, LithosegError
+from custom_nets.conventions import SAMPLES, UNLABELLED
 from custom_nets.io.labels import read_core_label
 from custom_nets.io.volumes import check_same_grid, open_volume, raw_layout, volume_name, with_voxel_size
 from custom_nets.options import as_choice, as_spacing
 from custom_nets.simulation import simulate_core
-from custom_nets.transforms.first_pass import SAMPLES, SCALINGS, survey
-from custom_nets.transforms.thumbnail import slabs_of
+from custom_nets.transforms.first_pass import SCALINGS, check_measured, survey
 
 
 class LoadCored(Transform):
@@ -43,8 +42,7 @@ class LoadCored(Transform):
         volume = with_voxel_size(open_volume(Path(data["image"]), raw=self.raw), self.spacing_mm)
         if math.prod(volume.data.shape) <= self.whole_up_to:
             volume = replace(volume, data=np.asarray(volume.data))
-        if volume.data.dtype.kind == "f" and not any(np.isfinite(slab).any() for _, slab in slabs_of(volume.data, 1)):
-            raise LithosegError(f"{volume.path}: no voxel has a finite value; export it again.")
+        check_measured(volume)
         loaded: dict[str, Any] = {"name": volume_name(volume.path)} | data
         loaded |= {"image": volume.data, "volume": volume, "spacing_mm": volume.spacing_mm}
         if "label" in data:

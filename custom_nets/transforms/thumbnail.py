@@ -115,11 +115,3 @@ class ThumbnailMaker:
             part = section[offset :: self.cell]
             rows[: len(part)] += part
         return np.add.reduceat(rows, self.xs, axis=1, dtype=np.int64).T / (self.areas * layer.shape[2])
-
-
-def make_thumbnail(source: SlabSource) -> Thumbnail:
-    """Reads `source` once."""
-    maker = ThumbnailMaker(tuple(source.shape))
-    for start, slab in slabs_ahead(source, maker.cell):
-        maker.add(start, slab)
-    return maker.thumbnail()

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from custom_nets.conventions import LithosegError
 from custom_nets.io.volumes.dicom_files import pixel_bytes
 from custom_nets.io.volumes.geometry import known, placed_header
-from custom_nets.io.volumes.itk_reader import Grid, grid_of, itk_reader
+from custom_nets.io.volumes.itk_reader import Grid, grid_of, itk_image, itk_reader
 from custom_nets.io.volumes.stream import Runs, Stream
 from custom_nets.io.volumes.volume import Volume, checked_shape, reading
 
@@ -145,8 +145,8 @@ def _voxels(path: Path, images: list[_Image], shape: tuple[int, ...]) -> Stream:
     def runs(start: int) -> Runs:
         # A file of several frames is the only one, and is decoded whole.
         for image in images[start:] if len(images) > 1 else images:
-            with reading(image.path), itk_reader(image.path, "GDCMImageIO") as reader:
-                decoded = reader.Execute()
+            with reading(image.path):
+                decoded = itk_image(image.path, "GDCMImageIO")
             values = SimpleITK.GetArrayViewFromImage(decoded)
             fits = dtype != np.int16 or -(2**15) <= values.min() <= values.max() < 2**15
             run = values[0 if len(images) > 1 else start :].astype(dtype if fits else wide)

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from custom_nets.conventions import LithosegError
 
 _STANDARD_ERROR = 2
-_SHUTTING = RLock()
+_MUTING = RLock()
 
 
 @dataclass(frozen=True)
@@ -43,25 +43,43 @@ class Grid:
 
 @contextmanager
 def itk_reader(path: Path, image_io: str) -> Iterator[Any]:
-    """SimpleITK's reader, with the header read. Its decoders print from C++, so standard error is shut meanwhile."""
-    import SimpleITK
-
-    reader = SimpleITK.ImageFileReader()
-    reader.SetImageIO(image_io)
-    reader.SetFileName(str(path))
-    with _SHUTTING:
+    """SimpleITK's reader, with the header read. Its parsers print from C++, so standard error is shut meanwhile."""
+    with _reader(path, image_io) as reader:
         terminal = os.dup(_STANDARD_ERROR)
         try:
             with Path(os.devnull).open("wb") as nowhere:
                 os.dup2(nowhere.fileno(), _STANDARD_ERROR)
             reader.ReadImageInformation()
+        finally:
+            os.dup2(terminal, _STANDARD_ERROR)
+            os.close(terminal)
+        yield reader
+
+
+def itk_image(path: Path, image_io: str) -> Any:
+    """The decoded file. Standard error stays open, since other threads report there while voxels are read."""
+    with _reader(path, image_io) as reader:
+        return reader.Execute()
+
+
+@contextmanager
+def _reader(path: Path, image_io: str) -> Iterator[Any]:
+    """A reader without ITK's own warnings, whose failure is one line."""
+    import SimpleITK
+
+    reader: Any = SimpleITK.ImageFileReader()
+    reader.SetImageIO(image_io)
+    reader.SetFileName(str(path))
+    with _MUTING:
+        warns = reader.GetGlobalWarningDisplay()
+        reader.SetGlobalWarningDisplay(False)
+        try:
             yield reader
         except RuntimeError as error:
             last_line = str(error).strip().splitlines()[-1]
             raise ValueError(last_line.split("): ", 1)[-1].replace(str(path), "the file")) from error
         finally:
-            os.dup2(terminal, _STANDARD_ERROR)
-            os.close(terminal)
+            reader.SetGlobalWarningDisplay(warns)
 
 
 def grid_of(reader: Any) -> Grid:

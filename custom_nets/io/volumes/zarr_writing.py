@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from custom_nets.extras import require
-from custom_nets.io.atomic import atomic_folder
+from custom_nets.io.atomic import atomic_folder, write_json
 from custom_nets.io.volumes.geometry import is_placed, known, lps_affine, unit_mm
 from custom_nets.io.volumes.zarr_reading import OWN_KEY
 
@@ -50,8 +49,8 @@ def write_zarr(
                 level.add(count - 1, layer)
         if count != shape[0]:  # Chunks that are missing would read as zeros.
             raise ValueError(f"{path} has {shape[0]} slices, but {count} were given.")
-        (folder / ".zgroup").write_text(json.dumps({"zarr_format": 2}))
-        (folder / ".zattrs").write_text(json.dumps(_attributes(like, strides, mark), indent=2))
+        write_json(folder / ".zgroup", {"zarr_format": 2})
+        write_json(folder / ".zattrs", _attributes(like, strides, mark))
 
 
 class _Level:
