@@ -106,7 +106,8 @@ def test_a_log_is_skipped_until_its_survey_or_a_result_changes(tmp_path, caplog,
         return computed_by(lambda: run_bundle("inference", LOG_BUNDLE, **options), out / "w_seg.png")
 
     assert computed() and not computed()
-    assert "Skipped 1 of 1, already finished (w); --overwrite true computes them again." in caplog.messages
+    assert f"w: finished earlier. See {out / 'w_seg.png'}, w_report.html, w_picks.csv" in caplog.messages[-2]
+    assert caplog.messages[-1] == "Skipped 1 of 1; --overwrite true computes them again."
     touch(survey)
     assert computed()
     (out / "w_density.las").unlink()
@@ -128,10 +129,39 @@ def test_a_stamp_covers_slices_and_detached_voxels_but_not_results(tmp_path):
         assert stamp_of("", scan) not in (before, None)
 
 
-def test_a_config_without_a_batch_still_runs(tmp_path):
+def test_scans_of_one_name_size_and_date_have_different_stamps(tmp_path):
+    scans = [save(tmp_path / f"well{seed}" / "a.nii", vuggy_cube((24, 24, 24), seed)[0]) for seed in (0, 1)]
+    scans.append(save(tmp_path / "copy" / "a.nii", vuggy_cube((24, 24, 24), 0)[0]))
+    for scan in scans:
+        os.utime(scan, (0, 1e9))
+    first, other, copy = (stamp_of("", scan) for scan in scans)
+    assert first == copy != other
+
+
+def test_a_preview_replaces_only_one_of_ours_and_what_is_outdated_is_named(tmp_path, caplog, monkeypatch):
+    scan, picture = save(tmp_path / "a.nii", vuggy_cube((24, 24, 24))[0]), tmp_path / "a_preview.png"
+    options = {"dataset_dir": scan, "output_dir": tmp_path, "overwrite": True}
+    monkeypatch.setattr("custom_nets.engines.core_results.logger", logger := logging.Logger("core", logging.WARNING))
+    logger.addHandler(caplog.handler)
+    run_bundle("inference", **options)
+    Image.new("RGB", (640, 480)).save(picture)
+    with pytest.raises(SystemExit, match="not an earlier run's result"):
+        run_bundle("inference", preview=True, **options)
+    assert Image.open(picture).size == (640, 480)
+    Image.new("RGB", (1408, 946)).save(picture)  # As the first release wrote it.
+    run_bundle("inference", preview=True, mesh=True, **options)
+    run_bundle("inference", **options)
+    assert np.asarray(Image.open(picture)).any() and "earlier run" not in caplog.text
+    run_bundle("inference", sample="box", **options)
+    assert caplog.messages[-1] == "a: left from an earlier run, and may not fit this mask: a_preview.png, a_voids.ply."
+
+
+def test_a_config_runs_without_a_batch_and_beside_other_files(tmp_path):
     config = json.loads((KARST_BUNDLE / "configs" / "inference.json").read_bytes())
     del config["batch"], config["overwrite"], config["evaluator"]["batch"], config["preprocessing"]["transforms"][1]
     (tmp_path / "configs").mkdir()
+    (tmp_path / "configs" / "datalist.json").write_text('["a.nii"]')
+    (tmp_path / "configs" / "draft.json").write_text("{")
     (tmp_path / "configs" / "inference.json").write_text(json.dumps(config))
     scan = save(tmp_path / "a.nii", vuggy_cube((24, 24, 24))[0])
     run_bundle("inference", tmp_path, dataset_dir=scan, output_dir=tmp_path, checkpoint=KARST_BUNDLE, preview=True)

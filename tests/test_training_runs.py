@@ -18,8 +18,19 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from custom_nets.cli import main
 from custom_nets.commands.bundles import KARST_BUNDLE, LOG_BUNDLE
-from custom_nets.engines import BlockDataset, CoreTrainer, make_recipe, split_cores, split_logs
+from custom_nets.engines import (
+    BlockDataset,
+    BlockInferer,
+    CoreTrainer,
+    make_loss,
+    make_network,
+    make_optimizer,
+    make_recipe,
+    split_cores,
+    split_logs,
+)
 from custom_nets.engines.history import best_threshold_dice
+from custom_nets.inferers import SlabInferer
 from custom_nets.io.checkpoint import load_model
 from custom_nets.transforms import LoadLogd, ScaleLogd, SurveyCored, survey
 
@@ -222,3 +233,30 @@ def test_processes_without_the_config_for_them_are_refused(data, tmp_path, monke
     monkeypatch.setenv("WORLD_SIZE", "2")
     with pytest.raises(SystemExit, match=r"add multi_gpu_train\.json"):
         run_bundle("training", dataset_dir=data, output_dir=tmp_path)
+    with pytest.raises(SystemExit, match="WORLD_SIZE is 2, but RANK is not set"):
+        run_bundle("training", dataset_dir=data, output_dir=tmp_path, distributed=True)
+
+
+def test_cudnn_times_its_algorithms_for_blocks_but_not_for_validation(data, tmp_path, monkeypatch):
+    seen = []
+    for inferer, method in ((BlockInferer, "__call__"), (SlabInferer, "segment")):
+
+        def noting(self, *args, original=getattr(inferer, method)):  # noqa: B008
+            seen.append((type(self), torch.backends.cudnn.benchmark))
+            return original(self, *args)
+
+        monkeypatch.setattr(inferer, method, noting)
+    run_bundle("training", dataset_dir=data, output_dir=tmp_path, epochs=1, steps_per_epoch=1, block_size=24)
+    assert seen == [(SlabInferer, False), (BlockInferer, True), (SlabInferer, False)]
+
+
+@pytest.mark.parametrize("job", ["core", "log"])
+def test_a_step_makes_no_tensor_on_another_device_and_waits_for_no_value(job):
+    """The meta device fails on both, as it has no values."""
+    recipe = make_recipe("compact", job)
+    network = make_network(recipe).to("meta")
+    optimizer = make_optimizer(recipe, network)
+    image = torch.empty(2, network.arguments["in_channels"], *recipe.block_size, device="meta")
+    make_loss(recipe)(network(image), image[:, :1].to(torch.int8)).backward()
+    optimizer.step()
+    assert all(optimizer.state[parameter] for parameter in network.parameters())

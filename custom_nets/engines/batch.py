@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -12,14 +13,12 @@ import torch
 from monai.transforms import Transform
 
 from custom_nets.conventions import LithosegError
+from custom_nets.engines.processes import Processes
 from custom_nets.engines.stamps import is_sealed, settings_digest, stamp_of
-from custom_nets.engines.team import Team
 from custom_nets.engines.workflow import running_workflow
 from custom_nets.options import as_flag
 
 logger = logging.getLogger(__name__)
-
-_MOST_NAMED = 5
 
 
 class Saver(Transform):
@@ -47,22 +46,22 @@ class Batch:
         self.overwrite = as_flag("overwrite", overwrite)
 
     def plan(
-        self, items: Sequence[Any], network: torch.nn.Module, saver: Saver | None, team: Team
+        self, items: Sequence[Any], network: torch.nn.Module, saver: Saver | None, processes: Processes
     ) -> dict[int, str | None]:
-        """The stamps of the scans that are left, by index. All processes find the same scans. No voxel is read."""
+        """The stamps of the scans that are left, by index. All processes must find the same scans."""
         names = [item["name"] for item in items]
         settings = self._settings(network) if saver else None
         stamps = [settings and stamp_of(settings, Path(item["image"])) for item in items]
         own = [self._is_finished(saver, *pair) for pair in zip(names, stamps, strict=True)]
-        seen, answers = zip(*team.gather((names, own)), strict=True)
+        seen, answers = zip(*processes.gather((names, own)), strict=True)
         if any(other != names for other in seen):
             raise LithosegError("The processes find different scans; give every machine the same --dataset_dir.")
         finished = [any(answer) for answer in zip(*answers, strict=True)]
-        if (skipped := [name for name, done in zip(names, finished, strict=True) if done]) and not team.rank:
-            logger.info(
-                "Skipped %d of %d, already finished (%s); --overwrite true computes them again.",
-                *(len(skipped), len(names), ", ".join(skipped[:_MOST_NAMED] + ["..."] * (len(skipped) > _MOST_NAMED))),
-            )
+        if saver and any(finished) and not processes.rank:
+            for name in compress(names, finished):
+                mask, *others = saver.wanted(name)
+                logger.info("%s: finished earlier. See %s", name, ", ".join([str(mask), *(p.name for p in others)]))
+            logger.info("Skipped %d of %d; --overwrite true computes them again.", sum(finished), len(names))
         return {index: stamp for index, stamp in enumerate(stamps) if not finished[index]}
 
     def _is_finished(self, saver: Saver | None, name: str, stamp: str | None) -> bool:

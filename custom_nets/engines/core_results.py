@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -22,9 +22,10 @@ from custom_nets.io.datasets import MASK_SUFFIX
 from custom_nets.io.replacing import check_replaceable
 from custom_nets.io.volumes import is_our_own, read_stamp, write_volume
 from custom_nets.options import as_choice, as_connectivity, as_flag, as_path, as_spacing
-from custom_nets.report.core_files import CoreFiles, measurement_paths
+from custom_nets.report.core_files import CoreFiles, earlier_measurements, measurement_paths
 from custom_nets.report.core_views import Core
-from custom_nets.report.preview import Preview
+from custom_nets.report.preview import Preview, is_our_preview
+from custom_nets.transforms.first_pass import SurveyedScan
 from custom_nets.transforms.thumbnail import slabs_of
 
 logger = logging.getLogger(__name__)
@@ -87,38 +88,62 @@ class SaveMaskd(Saver):
         return read_stamp(mask)
 
     def __call__(self, data: dict[str, Any]) -> dict[str, Any]:
-        name, volume, scan = data["name"], data["volume"], data["image"]
+        name, volume, stamp = data["name"], data["volume"], data.get("stamp") or ""
         segmentation: Segmentation = data["pred"]
-        spacing_mm, shape = self.spacing_mm or data["spacing_mm"], scan.source.shape
-        written = self.wanted(name)[: 1 + self.preview]
-        check_replaceable(written[0], self.inputs, is_our_own)
-        if self.preview:  # Those of earlier releases carry no mark to know them by.
-            check_replaceable(written[1], self.inputs, Path.is_file)
+        spacing_mm = self.spacing_mm or data["spacing_mm"]
+        mask, *pictures = self._claim(name)
         files = CoreFiles(self.output_dir, name, self.inputs, self.report, self.mesh)
-        core, preview = None, Preview(volume.data, scan.scaling) if self.preview else None
-        if files.wanted:
-            budget.check_memory(volume.path, shape, _fix(self.mesh))
-            sample = "outline" if scan.outline.bodies else "scan"
-            phases, unsure = np.empty(shape, np.uint8, "F"), np.empty(shape, bool, "F")
-            core = Core(volume.path.name, phases, spacing_mm, sample, scan.greys, unsure)
+        outdated = (
+            [] if stamp and read_stamp(mask) == stamp else self._earlier(name, [*pictures, *files.wanted.values()])
+        )
+        preview = Preview(volume.data, data["image"].scaling) if self.preview else None
+        core = self._empty_core(volume.path, data["image"], spacing_mm) if files.wanted else None
+
         slabs = _void_slabs(segmentation, preview, core) if preview or core else segmentation
         # Compressed bytes depend on how the data is cut, and slabs on the machine and the count of processes.
         slices = (one for slab in slabs for _, one in slabs_of(slab, 1))
-        write_volume(written[0], slices, volume.header, spacing_mm=spacing_mm, stamp=data.get("stamp") or "")
+        write_volume(mask, slices, volume.header, spacing_mm=spacing_mm, stamp=stamp)
         if preview:
-            preview.write(written[1], spacing_mm)
-        seal(written[0], written[1:])
-        if spacing_mm:
-            voids = f"{segmentation.void_voxels * math.prod(spacing_mm):.4g} mm3 of voids"
-        else:
-            voids = f"{segmentation.void_voxels:,} void voxels; --voxel_size MM gives mm3"
-        paths = " and ".join(map(str, written))
-        logger.info("%s: porosity %.2f %% (%s). Wrote %s", name, 100 * segmentation.porosity, voids, paths)
+            preview.write(pictures[0], spacing_mm)
+        seal(mask, pictures)
+        _announce(name, segmentation, spacing_mm, [mask, *pictures], outdated)
         if core:
-            budget.check_memory(volume.path, shape, f"its mask is written; {_fix(self.mesh)}", segmentation.void_voxels)
+            fix = f"its mask is written; {_fix(self.mesh)}"
+            budget.check_memory(volume.path, core.phases.shape, fix, segmentation.void_voxels)
             files.write(core, self.connectivity, with_precision(self.provenance, data))
-            seal(written[0], files.wanted.values())
-        return {"name": name, "path": written[0], "porosity": segmentation.porosity}
+            seal(mask, files.wanted.values())
+        return {"name": name, "path": mask, "porosity": segmentation.porosity}
+
+    def _claim(self, name: str) -> list[Path]:
+        """The mask and any preview, both replaceable."""
+        paths = self.wanted(name)[: 1 + self.preview]
+        for path, is_ours in zip(paths, (is_our_own, is_our_preview), strict=False):
+            check_replaceable(path, self.inputs, is_ours)
+        return paths
+
+    def _earlier(self, name: str, renewed: Collection[Path]) -> list[Path]:
+        """The preview and the measurements that an earlier run wrote, and this one leaves."""
+        previews = filter(is_our_preview, [self.output_dir / f"{name}{_PREVIEW}"])
+        return [path for path in (*previews, *earlier_measurements(self.output_dir, name)) if path not in renewed]
+
+    def _empty_core(self, path: Path, scan: SurveyedScan, spacing_mm: tuple[float, ...] | None) -> Core:
+        budget.check_memory(path, shape := scan.source.shape, _fix(self.mesh))
+        phases, unsure = np.empty(shape, np.uint8, "F"), np.empty(shape, bool, "F")
+        return Core(path.name, phases, spacing_mm, scan.extent, scan.greys, unsure)
+
+
+def _announce(
+    name: str, segmentation: Segmentation, spacing_mm: Sequence[float] | None, written: list[Path], outdated: list[Path]
+) -> None:
+    if spacing_mm:
+        voids = f"{segmentation.void_voxels * math.prod(spacing_mm):.4g} mm3 of voids"
+    else:
+        voids = f"{segmentation.void_voxels:,} void voxels; --voxel_size MM gives mm3"
+    paths = " and ".join(map(str, written))
+    logger.info("%s: porosity %.2f %% (%s). Wrote %s", name, 100 * segmentation.porosity, voids, paths)
+    if outdated:
+        names = ", ".join(path.name for path in outdated)
+        logger.warning("%s: left from an earlier run, and may not fit this mask: %s.", name, names)
 
 
 def _void_slabs(segmentation: Segmentation, preview: Preview | None, core: Core | None) -> Iterator[NDArray[np.bool_]]:

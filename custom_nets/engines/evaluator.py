@@ -15,7 +15,8 @@ from torch.utils.data import Dataset
 
 from custom_nets.conventions import LithosegError, user_error
 from custom_nets.engines.batch import Batch, Saver
-from custom_nets.engines.team import Share, Team, join_team
+from custom_nets.engines.processes import Processes, join_for_inference
+from custom_nets.engines.shared_scan import Share, collecting, offer
 from custom_nets.inferers import LogInferer, Segmentation, SlabInferer
 from custom_nets.inferers.hardware import pick_device
 
@@ -46,7 +47,7 @@ class CoreEvaluator(SupervisedEvaluator):
         batch: Batch | None = None,
     ) -> None:
         device = pick_device(device)
-        self.batch, self.team = batch, join_team(device) if batch else Team()
+        self.batch, self.processes = batch, join_for_inference(device) if batch else Processes()
         super().__init__(
             device,
             range(len(dataset)),  # type: ignore[arg-type]
@@ -70,7 +71,7 @@ class CoreEvaluator(SupervisedEvaluator):
         self._own = self._plan(self.batch) if self.batch else dict.fromkeys(range(self.state.epoch_length))
         super().run(global_epoch)
         # torchrun ends all processes once one has failed, so none may do so before all are done.
-        if failures := list(chain(*self.team.gather(self.failures))):
+        if failures := list(chain(*self.processes.gather(self.failures))):
             many = f"{len(failures)} of {self.state.epoch_length} scans failed; the others are done."
             raise LithosegError(failures[-1] if len(failures) == self.state.epoch_length else many)
 
@@ -78,9 +79,9 @@ class CoreEvaluator(SupervisedEvaluator):
         """The stamps of the scans that this process works on, by index."""
         steps = getattr(self.postprocessing, "transforms", [self.postprocessing])
         saver = steps[-1] if steps and isinstance(steps[-1], Saver) else None
-        left = batch.plan(self.dataset.data, self.network, saver, self.team)  # type: ignore[attr-defined]
-        self._by_slabs = isinstance(self.inferer, SlabInferer) and 0 < len(left) < self.team.count
-        return left if self._by_slabs else dict(list(left.items())[self.team.rank :: self.team.count])
+        left = batch.plan(self.dataset.data, self.network, saver, self.processes)  # type: ignore[attr-defined]
+        self._by_slabs = isinstance(self.inferer, SlabInferer) and 0 < len(left) < self.processes.count
+        return left if self._by_slabs else dict(list(left.items())[self.processes.rank :: self.processes.count])
 
     def _fire_event(self, event_name: Any, *args: Any, **kwargs: Any) -> None:
         # A scan that failed has no output for metrics and handlers to read.
@@ -90,8 +91,8 @@ class CoreEvaluator(SupervisedEvaluator):
     def _iteration(self, engine: Any, index: Any) -> Any:
         if index not in self._own:
             return []
-        if self._by_slabs and self.team.rank:
-            self.team.offer(lambda: self._share(self.dataset[index]))
+        if self._by_slabs and self.processes.rank:
+            offer(self.processes, lambda: self._share(self.dataset[index]))
             return []
         try:
             engine.state.output = [self._together(index) if self._by_slabs else self._alone(index)]
@@ -101,7 +102,7 @@ class CoreEvaluator(SupervisedEvaluator):
             self.failures.append(str(mistake))
             if len(self.failures) < engine.state.epoch_length:
                 logger.error("%s", mistake)
-            elif self.team.count == 1:
+            elif self.processes.count == 1:
                 raise
             return []
         engine.fire_event(IterationEvents.MODEL_COMPLETED)
@@ -113,14 +114,14 @@ class CoreEvaluator(SupervisedEvaluator):
 
     def _together(self, index: int) -> dict[str, Any]:
         """Each process computes a share of one scan's slabs, and the first writes the results."""
-        with self.team.collecting() as others:
+        with collecting(self.processes) as others:
             data = self.dataset[index]
             precision, own = self._share(data)
             slabs = chain(own, others(data["name"], precision))
             return self._finish(index, data, Segmentation(slabs, data["image"]))
 
     def _share(self, data: dict[str, Any]) -> Share:
-        inferer, share = cast(SlabInferer, self.inferer), (self.team.rank, self.team.count)
+        inferer, share = cast(SlabInferer, self.inferer), (self.processes.rank, self.processes.count)
         return self._precision(data), inferer.slabs(data["image"], self.network, data["name"], share=share)
 
     def _finish(self, index: int, data: dict[str, Any], pred: object) -> dict[str, Any]:

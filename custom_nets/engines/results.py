@@ -11,10 +11,11 @@ import torch
 from ignite.engine import Engine, Events
 from monai.transforms import Transform
 
+from custom_nets.conventions import DEFAULT_CONNECTIVITY
 from custom_nets.inferers import Segmentation
 from custom_nets.io.atomic import write_json
 from custom_nets.metrics import score_masks
-from custom_nets.options import as_path, as_spacing
+from custom_nets.options import as_connectivity, as_path, as_spacing
 
 logger = logging.getLogger(__name__)
 
@@ -31,10 +32,12 @@ class AsMaskd(Transform):
 class ScoreReport:
     """A handler that writes ``metrics.json``: every metric's mean, and each image's scores under `key`."""
 
-    def __init__(self, output_dir: str, connectivity: int = 26, voxel_size: object = None, key: str = "cores") -> None:
+    def __init__(
+        self, output_dir: str, connectivity: int = DEFAULT_CONNECTIVITY, voxel_size: object = None, key: str = "cores"
+    ) -> None:
         self.key = key
         self.path: Path = as_path("output_dir", output_dir) / "metrics.json"
-        self.connectivity = connectivity
+        self.connectivity = as_connectivity(connectivity)
         self.spacing_mm = as_spacing(voxel_size)
         self.scores: dict[str, dict[str, float | None]] = {}
 

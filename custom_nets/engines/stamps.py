@@ -27,6 +27,7 @@ _NOT_DECIDING = {"dataset_dir", "output_dir", "bundle_root", "checkpoint", "devi
 _NOT_DECIDING |= {"overwrite", "preview", "report", "mesh"}
 _SCANS_ID = "dataset::data"
 _STAMP_DIGITS = 32
+_SAMPLED_FILES, _SAMPLED_BYTES = 4, 2**20
 
 
 def settings_digest(parser: ConfigParser, network: torch.nn.Module, provenance: Mapping[str, str]) -> str | None:
@@ -51,13 +52,18 @@ def settings_digest(parser: ConfigParser, network: torch.nn.Module, provenance: 
 
 
 def stamp_of(settings: str, scan: Path) -> str | None:
-    """A hash of `settings` and of the name, size and date of each file of `scan`. None if one cannot be found."""
+    """A hash of `settings` and of the name, size and date of each file of `scan`. None if one cannot be found.
+
+    An archive gives many scans of one size the same date, so some of the bytes count too.
+    """
     try:
         with reading(scan):
-            signatures = [_signature(file, scan.parent) for file in _files_of(scan)]
+            files = _files_of(scan)
+            signatures = [_signature(file, scan.parent) for file in files]
+            samples = [_middle_of(file) for file in files[:: max(1, len(files) // _SAMPLED_FILES)]]
     except (LithosegError, OSError):  # The scan fails in its turn.
         return None
-    return hashlib.sha256(_as_bytes([settings, signatures])).hexdigest()[:_STAMP_DIGITS]
+    return hashlib.sha256(_as_bytes([settings, signatures, samples])).hexdigest()[:_STAMP_DIGITS]
 
 
 def seal(mask: Path, others: Iterable[Path]) -> None:
@@ -91,6 +97,12 @@ def _files_of(scan: Path) -> list[Path]:
 def _signature(file: Path, folder: Path | None = None) -> tuple[str, int, int]:
     status = file.stat()
     return os.path.relpath(file, folder or file.parent), status.st_size, status.st_mtime_ns
+
+
+def _middle_of(path: Path) -> str:
+    with path.open("rb") as file:
+        file.seek(max(0, path.stat().st_size - _SAMPLED_BYTES) // 2)
+        return hashlib.sha256(file.read(_SAMPLED_BYTES)).hexdigest()
 
 
 def _leaves(value: Any) -> Iterator[Any]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import math
 import time
+import warnings
 from collections.abc import Sequence
 from statistics import fmean
 from typing import Any
@@ -18,8 +19,9 @@ from threadpoolctl import threadpool_limits
 from torch import Tensor, nn
 
 from custom_nets.conventions import LithosegError
-from custom_nets.engines.processes import Processes, share
+from custom_nets.engines.processes import Processes
 from custom_nets.engines.recipes import Recipe
+from custom_nets.engines.shared_network import share
 from custom_nets.inferers.hardware import fast_dtype, pick_device
 from custom_nets.inferers.tuning import channels_last
 from custom_nets.losses import DiceBoundaryLoss
@@ -82,6 +84,7 @@ class CoreTrainer(SupervisedTrainer):
             optimizer,
             loss_function,
             epoch_length,
+            non_blocking=True,  # A GPU's batches are pinned.
             inferer=inferer,
             train_handlers=train_handlers,
             amp=inferer.amp and device.type == "cuda",  # MONAI's flag adds the loss scaling that float16 needs.
@@ -163,7 +166,16 @@ class CoreTrainer(SupervisedTrainer):
             # NumPy's idle BLAS threads spin, and would take cores from the network.
             threadpool_limits(1, "blas"),
         ):
+            warnings.filterwarnings("ignore", "`torch.cuda.amp.GradScaler", FutureWarning)  # MONAI makes it.
             super().run()
+
+    def _iteration(self, engine: Any, batchdata: Any) -> dict[str, Any]:
+        # Blocks have one shape, so timing cuDNN's algorithms repays. Validation would time them for every core.
+        before, torch.backends.cudnn.benchmark = torch.backends.cudnn.benchmark, True
+        try:
+            return super()._iteration(engine, batchdata)
+        finally:
+            torch.backends.cudnn.benchmark = before
 
     def _freeze_norms(self, network: nn.Module) -> None:
         if self.progress >= self.recipe.freeze_norms_at:

@@ -110,7 +110,7 @@ def _check_ids(workflow: ConfigWorkflow) -> None:
     known = set(re.findall(r"@([\w#]+)", json.dumps(config, default=str).replace("::", "#")))
     for path in workflow.config_root_path.glob("*.json"):
         # The workflow does not keep its files' names, but it has every id of each that it read.
-        if (defined := set(_ids(original := json.loads(path.read_bytes())))) <= given:
+        if (defined := set(_ids(original := _as_config(path)))) <= given:
             known |= defined
             _check_components(original, config)
     for name in sorted(given - known):
@@ -118,6 +118,15 @@ def _check_ids(workflow: ConfigWorkflow) -> None:
             close = difflib.get_close_matches(name, known, 1)
             fix = f"did you mean --{close[0]}?" if close else f"see the ids in {Path(workflow.config_root_path)}."
             raise LithosegError(f"Unknown option --{name}; {fix}")
+
+
+def _as_config(path: Path) -> dict[str, Any]:
+    """Empty for what else may lie beside the configs, such as a data list or a broken draft."""
+    try:
+        content = json.loads(path.read_bytes())
+    except (OSError, ValueError):
+        return {}
+    return content if isinstance(content, dict) else {}
 
 
 def _check_components(original: dict[str, Any], config: dict[str, Any]) -> None:

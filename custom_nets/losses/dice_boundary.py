@@ -36,7 +36,8 @@ def sobel_magnitude(x: Tensor) -> Tensor:
         gradients = [*(smooth(gradient, axis) for gradient in gradients), after - before]
         if axis < x.ndim - 1:
             smoothed = smooth(smoothed, axis)
-    return torch.sqrt(sum((gradient.square() for gradient in gradients), x.new_tensor(_ROOT_EPSILON)))
+    first, *others = gradients
+    return torch.sqrt(sum((gradient.square() for gradient in others), first.square() + _ROOT_EPSILON))
 
 
 class DiceBoundaryLoss(nn.Module):

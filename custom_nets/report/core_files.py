@@ -38,6 +38,12 @@ def measurement_paths(folder: Path, name: str, report: bool, mesh: bool) -> list
     return [folder / f"{name}{suffix}" for suffix in [*_MEASUREMENTS] * report + [_MESH] * mesh]
 
 
+def earlier_measurements(folder: Path, name: str) -> list[Path]:
+    """The files of `CoreFiles` that are there."""
+    ours = _MEASUREMENTS | {_MESH: _is_our_mesh}
+    return [path for suffix, is_ours in ours.items() if is_ours(path := folder / f"{name}{suffix}")]
+
+
 class CoreFiles:
     """The files in `folder` for the core `name`. It fails at once if one of them may not be replaced.
 

@@ -15,9 +15,9 @@ from custom_nets.analysis.dips import Hole
 from custom_nets.analysis.log_density import TERZAGHI_CAP
 from custom_nets.analysis.log_structure import Structure
 from custom_nets.io.logs import ImageLog
+from custom_nets.report.log_tables import Table
 
 Mask = NDArray[np.bool_]
-Table = dict[str, NDArray[np.float64]]
 
 _FEW_COLUMNS = 64
 _ALWAYS_NAMED = ("logged_m", "p10_per_m", "p10_corrected_per_m", "p21_per_m")

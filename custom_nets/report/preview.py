@@ -12,9 +12,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw
+from PIL.PngImagePlugin import PngImageFile
 
 from custom_nets.conventions import OUTSIDE, VOID
-from custom_nets.io.logs import write_picture
+from custom_nets.io.logs import is_our_picture, write_picture
 from custom_nets.io.volumes.stream import Runs, Stream
 from custom_nets.report.core_views import OUTSIDE_COLOUR, extent, grey_range, normals, shaded
 
@@ -74,7 +75,7 @@ class Preview:
         greys = {normal: self.scaling(values) for normal, values in self.values.sections().items()}
         phases = self.phases.sections()
         levels = grey_range(greys.values(), phases.values())
-        page = Image.new("RGB", (len(greys) * (_PANEL + _MARGIN) + _MARGIN, 2 * _PANEL + 3 * _MARGIN), "white")
+        page = Image.new("RGB", _page_size(len(greys)), "white")
         for column, normal in enumerate(greys):
             plain = np.repeat(shaded(greys[normal], levels)[..., None], 3, axis=2)
             marked = plain.copy()
@@ -90,6 +91,19 @@ class Preview:
                 panel = Image.fromarray(pixels).resize((width, height), Image.Resampling.BOX)
                 page.paste(panel, (left, _MARGIN + row * (_PANEL + _MARGIN)))
         write_picture(path, np.asarray(page))
+
+
+def is_our_preview(path: Path) -> bool:
+    """Whether `Preview` wrote the file. Those of the first releases carry no mark, and are known by their size."""
+    try:
+        with PngImageFile(path) as picture:
+            return is_our_picture(path) or picture.size in map(_page_size, (1, 3))
+    except (OSError, SyntaxError, ValueError):
+        return False
+
+
+def _page_size(columns: int) -> tuple[int, int]:
+    return columns * (_PANEL + _MARGIN) + _MARGIN, 2 * _PANEL + 3 * _MARGIN
 
 
 def _noted(runs: Callable[[int], Runs], middles: Middles, start: int) -> Runs:
