@@ -293,7 +293,7 @@ def test_a_result_names_the_model_in_a_zip_as_it_does_the_folder(tmp_path):
 
 def test_edited_metadata_is_packed_or_refused_but_never_dropped(sent, tmp_path):
     path = shutil.copytree(sent[0], tmp_path / "run") / "configs" / "metadata.json"
-    text = json.dumps(json.loads(path.read_bytes()) | {"authors": "Müller"}, ensure_ascii=False)
+    text = json.dumps(json.loads(path.read_bytes()) | {"authors": "Müller", "format_version": 1.0}, ensure_ascii=False)
     path.write_text(text, "utf-8-sig")
     assert read_archive(pack(tmp_path / "run", tmp_path / "a.zip"))[1]["authors"] == "Müller"
     for content in (text.encode("cp1252"), text.encode()[:-1] + b",}"):
@@ -304,6 +304,6 @@ def test_edited_metadata_is_packed_or_refused_but_never_dropped(sent, tmp_path):
 
 def test_checksums_may_be_saved_again_on_windows(small):
     files = contents(small)
-    sums = files["b/SHA256SUMS"].decode().replace("  ", " *").replace("\n", "\r\n") + "\r\n"
+    sums = files["b/SHA256SUMS"].decode().replace("  ", " *").replace("\n", " \r\n") + "\r\n"
     rezip(small, (files | {"b/SHA256SUMS": sums.encode("utf-8-sig")}).items())
     assert read_archive(small)[0] == SMALL["models/model.pt"]

@@ -110,7 +110,7 @@ def _verified_weights(path: Path, archive: ZipFile, entries: dict[str, ZipInfo])
         raise LithosegError(f"{path}: it has no {CHECKSUMS}; make it with lithoseg pack, or give the unzipped folder.")
     lines = _read(archive, entries[CHECKSUMS], _MAX_TEXT_BYTES).decode("utf-8-sig").strip().splitlines()
     # sha256sum on Windows writes a star before each name.
-    digests = {name: digest for digest, name in (re.split(" [ *]", line, maxsplit=1) for line in lines)}
+    digests = {name: digest for digest, name in (re.split(" [ *]", line.rstrip(), maxsplit=1) for line in lines)}
     weights = b""
     for name in sorted({*digests, WEIGHTS, METADATA}):
         if name not in entries:

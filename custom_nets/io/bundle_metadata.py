@@ -48,7 +48,7 @@ def read_metadata(bundle: Path) -> dict[str, Any]:
 
 def check_format(path: Path, found: object, known: int) -> None:
     """Fails unless the format `found` in `path` is `known` or an earlier one."""
-    if not isinstance(found, int) or found > known:
+    if not isinstance(found, int | float) or found > known:
         raise LithosegError(f"{path}: its format {found!r:.20} is newer than {known}; upgrade lithoseg.")
 
 
