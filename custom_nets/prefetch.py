@@ -45,6 +45,7 @@ def prefetched(iterable: Iterable[T], depth: int = 2) -> Generator[T, None, None
         if entry[1] is not None:
             raise entry[1]
     finally:
+        entry = _END, None  # An error's traceback holds this frame. A cycle would keep a GPU's memory from a retry.
         stopped.set()
         room.release()
         # The collector may run in any thread, and at exit a daemon never ends.

@@ -226,6 +226,7 @@ def link():
         ({"b/LICENSE": None}, [], "is missing"),
         ({"b/configs/metadata.json": None}, [], "does not hold one bundle"),
         ({"b/configs/metadata.json": b"[" * 10**5}, [], "does not hold one bundle"),
+        ({"b/configs/metadata.json": b'{"format_version": "1"}'}, [], "format '1' is not a number"),
         ({"b/configs/metadata.json": b'{"format_version": 2}'}, [], "format 2 is newer than 1; upgrade"),
         ({}, [("c/configs/metadata.json", b"{}")], "several bundles"),
         *(({}, [(name, b"")], "leads out") for name in ("/x", "b/../../x", "b\\..\\x", "C:/x")),

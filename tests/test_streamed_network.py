@@ -1,7 +1,10 @@
 """The streamed network against the plain one, in every arithmetic, and in shares, tiles and retries."""
 
 import copy
+import gc
+import weakref
 from dataclasses import replace
+from itertools import count
 
 import numpy as np
 import pytest
@@ -185,6 +188,30 @@ def test_running_out_of_memory_goes_on_with_less(shipped, long_plug, monkeypatch
     monkeypatch.setattr(slab_inferer, "_RETRIES", 2)
     with pytest.raises(LithosegError, match="out of memory"):
         codes(inferer, long_plug, shipped.network)
+
+
+def test_a_retry_finds_the_failed_pass_freed(shipped, long_plug, monkeypatch):
+    uploads, streams, alive, push = count(), weakref.WeakSet(), [], Stream.push
+
+    def failing(values, device):
+        if next(uploads) == 3:
+            raise torch.OutOfMemoryError
+        return values
+
+    def watched(self, slab):
+        streams.add(self)
+        alive.append(len(streams))
+        return push(self, slab)
+
+    monkeypatch.setattr(slab_inferer, "upload", failing)
+    monkeypatch.setattr(slab_inferer, "slab_thickness", lambda *_: 16)
+    monkeypatch.setattr(Stream, "push", watched)
+    gc.disable()
+    try:
+        codes(SlabInferer(amp=False), long_plug, shipped.network)
+    finally:
+        gc.enable()
+    assert next(uploads) > 4 and max(alive) == 1
 
 
 @needs_cuda

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import cache
+
 import psutil
 import torch
 from torch import Tensor
@@ -51,11 +53,17 @@ def upload(values: Tensor, device: torch.device) -> Tensor:
     """`values` on `device`. A GPU copies them from pinned memory, beside whatever another thread has it compute."""
     if device.type != "cuda":
         return values
-    with torch.cuda.stream(side := torch.cuda.Stream(device)):
+    with torch.cuda.stream(side := _copying_stream(device)):
         moved = values.pin_memory().to(device, non_blocking=True)
     side.synchronize()
     moved.record_stream(torch.cuda.default_stream(device))
     return moved
+
+
+@cache
+def _copying_stream(device: torch.device) -> torch.cuda.Stream:
+    """One for each device, since PyTorch reuses freed memory only within a stream."""
+    return torch.cuda.Stream(device)
 
 
 def download(values: Tensor) -> Tensor:

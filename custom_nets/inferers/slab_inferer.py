@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import product
@@ -122,13 +123,12 @@ class SlabInferer(TiledInferer):
             scan.source.__getitem__, scan.scaling.of_slices, shape, bounds, part, spare_bytes(device), name, label
         )
         for _ in range(_RETRIES):
-            try:
+            with suppress(torch.OutOfMemoryError):
                 for slab in _as_slabs(self._pieces(job, network), shape, job.part):
                     yield slab
                     job = replace(job, part=job.part[slab.shape[2] :])
                 return
-            except torch.OutOfMemoryError:
-                job = replace(job, room=job.room / 2)
+            job = replace(job, room=min(job.room, spare_bytes(device)) / 2)
         raise LithosegError(f"{device} is out of memory; free some, or use --device cpu.")
 
     def _dtype(self, network: nn.Module, shape: Sequence[int]) -> torch.dtype:

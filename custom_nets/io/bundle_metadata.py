@@ -48,7 +48,9 @@ def read_metadata(bundle: Path) -> dict[str, Any]:
 
 def check_format(path: Path, found: object, known: int) -> None:
     """Fails unless the format `found` in `path` is `known` or an earlier one."""
-    if not isinstance(found, int | float) or found > known:
+    if not isinstance(found, int | float):
+        raise LithosegError(f"{path}: its format {found!r:.20} is not a number; undo the edit, or get a new copy.")
+    if found > known:
         raise LithosegError(f"{path}: its format {found!r:.20} is newer than {known}; upgrade lithoseg.")
 
 
