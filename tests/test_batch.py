@@ -8,8 +8,10 @@ import subprocess
 import sys
 from dataclasses import asdict
 
+import nibabel as nib
 import numpy as np
 import pytest
+import SimpleITK as sitk
 from helpers import run_bundle, save, vuggy_cube
 from hypothesis import given
 from hypothesis import strategies as st
@@ -93,6 +95,24 @@ def test_every_result_must_come_from_the_run_that_wrote_the_mask(tmp_path, monke
         computed("--voxel_size", "2")
     assert computed("--voxel_size", "2")
     assert json.loads((out / "a_summary.json").read_bytes())["voxel_size_mm"] == [2, 2, 2]
+
+
+@pytest.mark.parametrize("library", ["nibabel", "ITK"])
+def test_a_mask_that_was_corrected_in_place_stays(tmp_path, library):
+    command = ["core", str(save(tmp_path / "a.nii", vuggy_cube((24, 24, 24))[0])), "--out", str(tmp_path / "out")]
+    main(command)
+    mask = tmp_path / "out" / "a_seg.nii.gz"
+    if library == "ITK":
+        image = sitk.ReadImage(mask)
+        image[0, 0, 0] = 1 - image[0, 0, 0]
+        sitk.WriteImage(image, mask)
+    else:
+        image = nib.load(mask)
+        nib.save(nib.Nifti1Image(1 - np.asarray(image.dataobj), None, image.header), mask)
+    corrected = mask.read_bytes()
+    with pytest.raises(SystemExit):
+        main(command)
+    assert b"lithoseg" in nib.load(mask).header["descrip"].item() and mask.read_bytes() == corrected
 
 
 def test_a_log_is_skipped_until_its_survey_or_a_result_changes(tmp_path, caplog, monkeypatch):

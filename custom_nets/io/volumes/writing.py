@@ -16,7 +16,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from custom_nets.conventions import LithosegError
 from custom_nets.io.atomic import atomic_write
-from custom_nets.io.replacing import check_replaceable
+from custom_nets.io.replacing import begins_with, check_replaceable
 from custom_nets.io.volumes.geometry import Spacing, header_spacing_mm
 from custom_nets.io.volumes.nifti import is_gzipped
 from custom_nets.io.volumes.tiff import is_tiff, open_tiff
@@ -26,6 +26,9 @@ from custom_nets.io.volumes.zarr_writing import write_zarr
 
 _WRITER = "written by lithoseg"
 _MARK = re.compile(_WRITER + "(?: ([0-9a-fA-F]{1,32}))?")
+# A viewer that saves a corrected mask keeps its NIfTI header, and with it the stamp, but not gzip's date.
+_GZIP_DATE = 1
+_has_our_date = begins_with(b"\x1f\x8b\x08\x00" + _GZIP_DATE.to_bytes(4, "little"))
 _TIFF_BYTES = 2**32
 _PAGE_HEADER_BYTES = 512
 
@@ -59,7 +62,7 @@ def write_volume(
         if is_tiff(path):
             _write_imagej(file, slabs, like.get_data_shape(), np.dtype(dtype), spacing_mm, mark)
         else:
-            with igzip.IGzipFile("", "wb", 1, file, mtime=0) if is_gzipped(path) else nullcontext(file) as stream:
+            with igzip.IGzipFile("", "wb", 1, file, _GZIP_DATE) if is_gzipped(path) else nullcontext(file) as stream:
                 _write_nifti(stream, slabs, like, dtype, mark)
 
 
@@ -107,7 +110,7 @@ def _write_imagej(
 
 
 def read_stamp(path: Path) -> str | None:
-    """The stamp that `write_volume` was given, which may be empty. None if it did not write the file."""
+    """The stamp that `write_volume` was given, which may be empty. None unless the file is as it wrote it."""
     try:
         with reading(path):
             if has_zarr_suffix(path):
@@ -119,7 +122,9 @@ def read_stamp(path: Path) -> str | None:
                 mark = cast(Any, nib.load(path)).header["descrip"].item().decode()
     except LithosegError:
         return None
-    return found[1] or "" if (found := _MARK.fullmatch(mark)) else None
+    if not (found := _MARK.fullmatch(mark)) or (found[1] and is_gzipped(path) and not _has_our_date(path)):
+        return None
+    return found[1] or ""
 
 
 def is_our_own(path: Path) -> bool:
