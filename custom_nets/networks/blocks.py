@@ -78,12 +78,13 @@ class SpatialAttention(nn.Module):
         self.conv = nn.Conv3d(2, 1, kernel_size, padding=kernel_size // 2)
 
     def forward(self, x: Tensor) -> Tensor:
+        last = x.dim() - 1  # ONNX takes no negative axis here.
         if torch.jit.is_scripting() or not x.requires_grad:
-            return x * torch.sigmoid(self.conv(torch.stack([x.mean(1), x.amax(1)], dim=-1).movedim(4, 1)))
+            return x * torch.sigmoid(self.conv(torch.stack([x.mean(1), x.amax(1)], dim=-1).movedim(last, 1)))
         # Gradients are then channels-last too, and that of max, unlike amax's, does not count ties in a wide copy.
-        x = x.movedim(1, 4)
-        summary = torch.stack([x.mean(-1), x.max(-1)[0]], dim=-1).movedim(4, 1)
-        return (x * torch.sigmoid(self.conv(summary)).movedim(1, 4)).movedim(4, 1)
+        x = x.movedim(1, last)
+        summary = torch.stack([x.mean(-1), x.max(-1)[0]], dim=-1).movedim(last, 1)
+        return (x * torch.sigmoid(self.conv(summary)).movedim(1, last)).movedim(last, 1)
 
 
 class Up(nn.Module):
