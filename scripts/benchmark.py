@@ -44,7 +44,7 @@ def parse(words: list[str] | None) -> argparse.Namespace:
     add("--skip", type=re.compile, default="$^", help="leave out the rows that match")
     add("--list", action="store_true", help="name the rows, and run nothing")
     add("--folder", type=Path, help="keeps the inputs for the next run")
-    add("--peer", metavar="PYTHON", help="a Python that has PoreSpy, for the part 'analysis'")
+    add("--peer", metavar="PYTHON", help="a Python with PoreSpy and nibabel, for the part 'analysis'")
     arguments = parser.parse_args(words)
     if unknown := set(arguments.parts) - set(PARTS):
         parser.error(f"no part is called {min(unknown)!r}; give any of {', '.join(PARTS)}")

@@ -7,7 +7,10 @@ from log_helpers import PLANES, draw, image_of
 from torch import nn
 
 from custom_nets.inferers import LogInferer
+from custom_nets.inferers.gathered_strip import GatheredStrip
+from custom_nets.inferers.tuning import tune
 from custom_nets.networks import SWSDSNet
+from custom_nets.networks.strip_convolution import DeformableStrip
 from custom_nets.simulation.logging_tool import jpeg
 from custom_nets.transforms import scale_log
 from custom_nets.transforms.pad_gaps import painted_gaps
@@ -93,3 +96,19 @@ def test_nulls_are_never_fractures(attention):
     nn.init.constant_(network.head.bias, 100)
     nulls = np.random.default_rng(0).random((300, 40)) < 0.2
     assert np.array_equal(LogInferer().segment(scale_log(IMAGE[:300, :40], nulls, "grey"), network), ~nulls)
+
+
+@given(st.integers(1, 9), st.integers(1, 9), st.sampled_from([1, 3, 5]), st.sampled_from([0, 0.5, 20]))
+def test_gathered_strips_equal_sampled_ones(rows, columns, taps, spread):
+    torch.manual_seed(0)
+    strip, x = DeformableStrip(6, taps, groups=3).requires_grad_(False), torch.randn(2, 6, rows, columns)
+    strip.offsets.weight.normal_(0, spread)
+    tuned = tune(nn.Sequential(strip), torch.float32)
+    assert isinstance(tuned[0], GatheredStrip)
+    torch.testing.assert_close(tuned(x), strip(x), atol=1e-4, rtol=1e-4)
+
+
+def test_gathered_strips_keep_half_precision_and_their_device():
+    strip, x = nn.Sequential(DeformableStrip(8)).requires_grad_(False), torch.randn(1, 8, 5, 700)
+    torch.testing.assert_close(tune(strip, torch.bfloat16)(x.bfloat16()), strip(x).bfloat16(), atol=0.1, rtol=0.02)
+    assert tune(strip, torch.float16).to("meta")(x.half().to("meta")).is_meta

@@ -8,12 +8,19 @@ import torch
 from torch import nn
 from torch.nn.utils import fuse_conv_bn_eval
 
+from custom_nets.inferers.gathered_strip import GatheredStrip
 from custom_nets.networks.blocks import ConvUnit
+from custom_nets.networks.strip_convolution import DeformableStrip
 
 
 def tune(network: nn.Module, dtype: torch.dtype) -> nn.Module:
-    """`network`, `folded`, channels-last and in `dtype`."""
-    return channels_last(folded(network).to(dtype))
+    """`network`, `folded`, with `GatheredStrip`s, channels-last and in `dtype`."""
+    copy = folded(network)
+    for parent in list(copy.modules()):
+        for name, child in list(parent.named_children()):
+            if type(child) is DeformableStrip:
+                setattr(parent, name, GatheredStrip(child))
+    return channels_last(copy.to(dtype))
 
 
 def folded(network: nn.Module) -> nn.Module:
