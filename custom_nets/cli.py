@@ -7,7 +7,10 @@ import re
 import sys
 from collections.abc import Callable
 from contextlib import redirect_stderr
-from functools import partial, wraps
+from difflib import get_close_matches
+from functools import partial, reduce, wraps
+from inspect import signature
+from operator import getitem
 from typing import Any
 
 import fire
@@ -48,10 +51,26 @@ def _parse(arguments: list[str]) -> list[Callable[[], None]]:
             fire.Fire(deferred(COMMANDS), [_as_text(argument) for argument in arguments], name="lithoseg")
     except fire.core.FireExit as stop:
         if stop.code:
-            raise LithosegError(f"{stop.trace.elements[-1].ErrorAsStr()}; see lithoseg COMMAND --help.") from None
+            raise LithosegError(
+                _plainly(stop.trace.elements[-1].ErrorAsStr(), _command_words(arguments, COMMANDS))
+            ) from None
         print(shown.getvalue(), end="")
         return []
     return chosen
+
+
+def _plainly(complaint: str, words: list[str]) -> str:
+    """Fire's `complaint` about the command that `words` name, with the nearest word that it takes."""
+    command, fix = reduce(getitem, words, COMMANDS), f"see {' '.join(['lithoseg', *words])} --help."
+    if found := re.fullmatch(r"(?:Could not consume arg|Cannot find key): ([^=]*).*", complaint, re.DOTALL):
+        known = command if isinstance(command, dict) else [f"--{name}" for name in signature(command).parameters]
+        close = get_close_matches(found[1].lower(), known, 1)
+        return f"{found[1]} is not understood; " + (f"did you mean {close[0]}?" if close else fix)
+    if found := re.fullmatch(r"The function received no value for the required argument: (\w+)", complaint):
+        return f"{found[1].upper()} is missing; {fix}"
+    if found := re.fullmatch(r"Missing required flags: \{'(\w+)'.*", complaint):
+        return f"--{found[1]} is missing; {fix}"
+    return f"{complaint}; {fix}"
 
 
 def _command_words(arguments: list[str], group: Any) -> list[str]:

@@ -99,3 +99,20 @@ def test_the_demo_runs_twice_and_keeps_what_is_the_users(tmp_path, monkeypatch, 
     (out / "scores.json").write_text('{"goals": 3}')
     with pytest.raises(SystemExit, match=r"scores\.json: it is not an earlier run's result"):
         main(["demo"])
+
+
+@pytest.mark.parametrize(
+    ("line", "answer"),
+    [
+        ("core a.nii --out o --voxelsize=0.1", "--voxelsize is not understood; did you mean --voxel_size?"),
+        ("log a.png --out o --Top_m 5", "--Top_m is not understood; did you mean --top_m?"),
+        ("simulate log --out o more", "more is not understood; see lithoseg simulate log --help."),
+        ("mesure a.nii", "mesure is not understood; did you mean measure?"),
+        ("export --out a.onnx", "JOB is missing; see lithoseg export --help."),
+        ("pack core", "--out is missing; see lithoseg pack --help."),
+    ],
+)
+def test_a_mistyped_line_is_answered_in_plain_words(line, answer):
+    with pytest.raises(SystemExit) as stop:
+        main(line.split())
+    assert stop.value.code == answer

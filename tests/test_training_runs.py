@@ -100,11 +100,12 @@ def test_the_threshold_is_the_best_there_is():
     )
 
 
-def test_minutes_fit_the_schedule_to_the_clock(data, tmp_path, monkeypatch):
+def test_minutes_fit_the_schedule_to_the_clock(data, tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(CoreTrainer, "seconds", property(lambda trainer: 2.0 * trainer.state.iteration))
     train(data, tmp_path, "--minutes=1", "--steps_per_epoch=8")
     rates = [event.value for event in EventAccumulator(str(tmp_path / "tensorboard")).Reload().Scalars("learning_rate")]
     assert 27 <= len(rates) <= 31 and rates[-1] < 0.1 * max(rates)
+    assert f"after {len(rates)} steps" in (said := "".join(capsys.readouterr())) and "more --minutes" in said
     assert load_model(tmp_path / "model_last.pt").training["steps"] == len(rates)
     train(data, tmp_path, "--resume", "--steps_per_epoch=8")
     assert load_model(tmp_path / "model_last.pt").training["steps"] == len(rates)

@@ -60,5 +60,5 @@ def _blocks(core: Item, label: NDArray[np.int8]) -> tuple[Item, Item]:
 
     return (
         core | {"name": f"{core['name']}[but for {len(held)} blocks]", "without": boxes(_GAP)},
-        core | {"name": f"{core['name']}[{len(held)} blocks of {side}]", "within": boxes(0)},
+        core | {"name": f"{core['name']}[{len(held)} held-out blocks]", "within": boxes(0)},
     )

@@ -22,6 +22,7 @@ from custom_nets.options import as_count, as_flag, as_path
 logger = logging.getLogger(__name__)
 
 _SUSPECT = 0.5
+_FEW_STEPS = 100
 _TRAINING_PER_VALIDATION = 12  # In time, under a budget of minutes.
 
 
@@ -157,7 +158,10 @@ class KeepModels:
         write_learning_curve(self.folder / CURVE, history.steps, history.losses, history.scores, history.threshold)
         before, after, threshold = history.outcome.values()
         began = "" if before is None else f"{before:.4f} before training and "
-        logger.info("Validation Dice: %s%.4f after; the best threshold reaches %.4f.", began, after, threshold)
+        steps = trainer.state.iteration
+        logger.info("Validation Dice: %s%.4f after %d steps; the best threshold: %.4f.", began, after, steps, threshold)
+        if trainer.minutes and steps < _FEW_STEPS:
+            logger.warning("That is few steps, as on a busy machine; go on with --resume true and more --minutes.")
         if before == 1:
             logger.warning("The labels are what the starting weights already give; correct them, then train again.")
         if history.best_epoch == 0:

@@ -39,8 +39,9 @@ lithoseg {job} INPUT --out results --bundle FOLDER_OR_ZIP
 python -m monai.bundle run inference --config_file FOLDER/configs/inference.json --dataset_dir INPUTS --output_dir OUT
 ```
 
-The second command executes the bundle's configs and code. It needs lithoseg or, in a packed bundle,
-`pip install -r FOLDER/requirements.txt`. With `evaluate.json` it scores labels, and with `train.json` it trains on.
+The second command executes the bundle's configs and code, as MONAI warns. It needs lithoseg or, in a packed bundle,
+`pip install -r FOLDER/requirements.txt`.{" Add `--report true` for the measurements." * (job == "core")}
+With `evaluate.json` it scores labels, and with `train.json` it trains on.
 
 ## Training data
 
