@@ -17,6 +17,7 @@ from custom_nets.conventions import UNLABELLED, LithosegError
 from custom_nets.inferers import SlabInferer, planning, slab_inferer
 from custom_nets.inferers.hardware import has_fast_int8
 from custom_nets.inferers.streaming import StreamedNetwork, can_stream, kernels
+from custom_nets.inferers.streaming.calibration import probe
 from custom_nets.inferers.streaming.stream import Stream
 from custom_nets.networks import MultiScaleAttentionUNet
 from custom_nets.networks.presets import COMPACT
@@ -112,6 +113,16 @@ def test_8_bits_cost_at_most_0_002_dice(shipped, monkeypatch, largest):
         )
         losses.append(dice(exact, core.label) - dice(fast, core.label))
     assert np.mean(losses) <= 0.002 and 0 < max(losses) < 0.005
+
+
+@needs_int8
+def test_8_bits_cancel_the_mean_error_of_coarse_weights_on_their_probe(shipped, monkeypatch):
+    monkeypatch.setattr(kernels, "largest_weight", lambda: 15)
+    volume = probe().permute(2, 1, 0)[None, None]
+    with torch.no_grad():
+        exact = shipped.network(volume)
+    errors = (SlabInferer(int8=True)(volume, shipped.network) - exact)[exact.abs() < 2]
+    assert errors.mean().abs() < 1e-3 and errors.std() > 0.05
 
 
 @needs_int8

@@ -1,10 +1,11 @@
-"""The codes in which layers hold their output as bytes.
+"""Readies layers for 8 bits: the codes in which they hold their output, and biases that cancel their mean error.
 
-They come from a fixed volume and not from the scan, so that a voxel's result depends on its surroundings alone.
+Both come from a fixed volume and not from the scan, so that a voxel's result depends on its surroundings alone.
 """
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from functools import cache
 
@@ -15,10 +16,10 @@ from scipy import ndimage
 from torch import Tensor
 
 from custom_nets.inferers.streaming.kernels import Code
-from custom_nets.inferers.streaming.layers import Layer
-from custom_nets.inferers.streaming.stream import Stream
+from custom_nets.inferers.streaming.layers import Convolution, Layer
 from custom_nets.transforms.intensity import GREY_LIMIT
 
+_NEAR_LOGIT = 2
 _SIDE = 32
 # Each block's size of pores, their darkness, its noise, and the brightness of its specks.
 _BLOCKS = (
@@ -32,17 +33,36 @@ _BLOCKS = (
 )
 
 
-def calibrate(layers: Sequence[Layer]) -> dict[Layer, Code]:
-    """A code for each layer, from its range over `probe` in float32."""
-    extremes: dict[Layer, list[float]] = {layer: [] if layer.inputs else [-GREY_LIMIT, GREY_LIMIT] for layer in layers}
-
-    def watch(layer: Layer, made: Tensor) -> None:
-        extremes[layer] += [float(made.min()), float(made.max())]
-
+def prepare_for_bytes(layers: Sequence[Layer]) -> None:
+    """Runs the layers over `probe` in float32, and then fits the 8-bit form of each in turn to that result."""
+    exact: dict[Layer, Tensor] = {}
+    rounded: dict[Layer, Tensor] = {}
     for layer in layers:
         layer.prepare(torch.float32, None)
-    list(Stream(layers, tuple(probe().shape), watch).push(probe()))
-    return {layer: Code.spanning(min(values), max(values)) for layer, values in extremes.items()}
+        exact[layer] = _output(layer, exact)
+    for layer, wanted in exact.items():
+        code = Code.spanning(*map(float, wanted.aminmax())) if layer.inputs else Code.spanning(-GREY_LIMIT, GREY_LIMIT)
+        layer.prepare(torch.int8, code)
+        if isinstance(layer, Convolution):
+            made = _output(layer, rounded)
+            errors = wanted - ((made.float() - layer.code.zero) * layer.code.step if layer.code else made)
+            counted = _mattering(layer, wanted, last=layer is layers[-1])
+            shift = (errors * counted).sum((0, 1, 2)) / counted.sum((0, 1, 2)).clamp(min=1)
+            layer.bias = layer.bias + shift.repeat(layer.factor**3)
+            layer.prepare(torch.int8, code)
+        rounded[layer] = _output(layer, rounded)
+
+
+def _mattering(layer: Convolution, values: Tensor, last: bool) -> Tensor:
+    """1 where a small change of the bias shows: not under a ReLU, nor in a logit far from the threshold."""
+    return (values.abs() < _NEAR_LOGIT if last else values > (0 if layer.relu else -math.inf)).float()
+
+
+def _output(layer: Layer, outputs: dict[Layer, Tensor]) -> Tensor:
+    """Over the whole of `probe` at once."""
+    made = layer.step([outputs[source] for source in layer.inputs] or [probe()], layer.start(probe().shape))
+    assert made is not None
+    return made
 
 
 @cache

@@ -57,6 +57,12 @@ class Layer:
         """The codes of the bytes whose sum is one value, or none in floating point."""
         return [self.code] if self.code else []
 
+    def start(self, shape: Shape) -> Progress:
+        """The start of a pass over a volume of `shape`."""
+        pitches = self.inputs[0].pitch if self.inputs else 1, self.pitch
+        given, made = (tuple(-(-n // pitch) for n in shape) for pitch in pitches)
+        return Progress(given, made)
+
     def step(self, parts: list[Tensor], progress: Progress) -> Tensor | None:
         """The planes of output that the next planes of each input complete."""
         raise NotImplementedError

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import torch
 from torch import Tensor
 
-from custom_nets.inferers.streaming.layers import Layer, Progress, Shape
+from custom_nets.inferers.streaming.layers import Layer, Shape
 
 
 class _Queue:
@@ -35,17 +35,11 @@ class Stream:
     """Takes a volume of `shape` (z, y, x) in consecutive slabs, and gives its logits some slices later.
 
     The sides of the volume and of each slab must be multiples of the pitch of every layer without inputs.
-
-    Args:
-        watch: is called with each layer and its output.
     """
 
-    def __init__(
-        self, layers: Sequence[Layer], shape: Shape, watch: Callable[[Layer, Tensor], None] | None = None
-    ) -> None:
-        self.layers, self.watch, self._thickness = layers, watch, 0
-        size = {layer: tuple(-(-n // layer.pitch) for n in shape) for layer in layers}
-        self.progress = {one: Progress(size[one.inputs[0]] if one.inputs else shape, size[one]) for one in layers}
+    def __init__(self, layers: Sequence[Layer], shape: Shape) -> None:
+        self.layers, self._thickness = layers, 0
+        self.progress = {layer: layer.start(shape) for layer in layers}
         self.queues = {layer: [_Queue() for _ in layer.inputs] for layer in layers}
         self.waiting: dict[Layer, list[_Queue]] = {layer: [] for layer in layers}
         for layer in layers:
@@ -78,6 +72,4 @@ class Stream:
             progress.done += len(made)
             for queue in self.waiting[layer]:
                 queue.pieces.append(made)
-            if self.watch:
-                self.watch(layer, made)
         return count

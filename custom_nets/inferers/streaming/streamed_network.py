@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from custom_nets.inferers.streaming.calibration import calibrate
+from custom_nets.inferers.streaming.calibration import prepare_for_bytes
 from custom_nets.inferers.streaming.graph import layers_of
 from custom_nets.inferers.streaming.layers import Shape
 from custom_nets.inferers.streaming.stream import Stream
@@ -25,9 +25,11 @@ class StreamedNetwork:
 
     def __init__(self, network: MultiScaleAttentionUNet, dtype: torch.dtype) -> None:
         self.layers = layers_of(network)
-        codes = calibrate(self.layers) if dtype == torch.int8 else {}
-        for layer in self.layers:
-            layer.prepare(dtype, codes.get(layer))
+        if dtype == torch.int8:
+            prepare_for_bytes(self.layers)
+        else:
+            for layer in self.layers:
+                layer.prepare(dtype, None)
         self.stride, self.reach = network.stride, self.layers[-1].reach
         self._multiple = max(layer.pitch for layer in self.layers if not layer.inputs)
 
