@@ -25,8 +25,13 @@ from custom_nets.commands.sharing import pack
 from custom_nets.commands.simulating import simulate_core, simulate_log
 from custom_nets.conventions import LithosegError
 
+
+class _Simulate(dict[str, Any]):
+    """Writes a data set of simulated cores or logs, with their labels."""
+
+
 COMMANDS: dict[str, Any] = {run.__name__: run for run in (demo, core, log, measure, suggest, train, evaluate)}
-COMMANDS |= {"pack": pack, "export": export, "simulate": {"core": simulate_core, "log": simulate_log}}
+COMMANDS |= {"pack": pack, "export": export, "simulate": _Simulate(core=simulate_core, log=simulate_log)}
 
 
 def _parse(arguments: list[str]) -> list[Callable[[], None]]:
@@ -35,7 +40,7 @@ def _parse(arguments: list[str]) -> list[Callable[[], None]]:
 
     def deferred(command: Any) -> Any:
         if isinstance(command, dict):
-            return {name: deferred(member) for name, member in command.items()}
+            return type(command)((name, deferred(member)) for name, member in command.items())
 
         @wraps(command)
         def choose(*args: Any, **kwargs: Any) -> None:

@@ -67,6 +67,7 @@ def test_help_and_refused_options_need_no_torch(tmp_path):
     assert done.returncode == 0, done.stderr
     answers = dict(zip(lines, map(json.loads, done.stdout.splitlines()), strict=True))
     assert all(name in answers["--help"][0] for name in COMMANDS)
+    assert "simulated cores or logs" in answers["--help"][0]
     for line, command in helps.items():
         shown, refusal = answers[line]
         assert refusal is None and all(name in shown.lower() for name in inspect.signature(command).parameters), line

@@ -11,6 +11,7 @@ from browser import console_errors
 from helpers import ball, dice, image_of, load, radius_from_axis, run_bundle, save
 
 from custom_nets.cli import main
+from custom_nets.report.page import figure, percent
 
 SHAPE = (72, 72, 56)
 PLUG = radius_from_axis(SHAPE) < 30
@@ -224,3 +225,8 @@ def test_a_mask_with_little_to_measure_still_gives_a_page(mask, browser, tmp_pat
     browser.get((tmp_path / "m_report.html").as_uri())
     assert float(browser.find_element("id", "porosity").text[:-2]) == pytest.approx(100 * mask.mean(), rel=0.01)
     assert "nan" not in browser.find_element("tag name", "main").text.lower() and console_errors(browser) == []
+
+
+def test_figures_show_no_more_digits_than_they_have():
+    assert [figure(value) for value in (92.0, 0.0, 1.04, 12345.6, None)] == ["92", "0", "1.04", "12,346", "–"]
+    assert [percent(share).split()[0] for share in (0.0893, 2.81e-6)] == ["8.93", "0.0003"]

@@ -12,6 +12,8 @@ from custom_nets.options import as_flag, as_path
 def pack(bundle: str, *, out: str, overwrite: bool = False) -> None:
     """Writes one zip with a bundle's weights, configs and code, which runs without lithoseg.
 
+    To sign or name the model, first edit authors or name in the bundle's configs/metadata.json.
+
     Args:
         bundle: core or log for a shipped bundle, or the folder of a bundle or a training run.
         out: the zip. Its name becomes that of the folder inside.

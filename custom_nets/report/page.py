@@ -29,16 +29,16 @@ def write_page(path: Path, template: str, name: str, settings: Mapping[str, obje
 
 
 def figure(value: float | None, digits: int = 3) -> str:
-    """A number to `digits` significant digits, or to the unit if it has more. What is unknown is a dash."""
+    """A number to `digits` significant digits, or to the unit if it is whole or has more. What is unknown is a dash."""
     if value is None or not math.isfinite(value):
         return "–"
-    if isinstance(value, int) or abs(value) >= 10 ** (digits - 1):
+    if value == round(value) or abs(value) >= 10 ** (digits - 1):
         return f"{value:,.0f}"
-    return f"{value:#.{digits}g}".removesuffix(".") if value else "0"
+    return f"{value:#.{digits}g}".removesuffix(".")
 
 
 def percent(share: float | None) -> str:
-    return "–" if share is None else f"{figure(100.0 * share)}\N{NO-BREAK SPACE}%"
+    return "–" if share is None else f"{figure(100.0 * share, 3 if share >= 1e-4 else 1)}\N{NO-BREAK SPACE}%"
 
 
 def picture_uri(picture: Image.Image | NDArray[Any], kind: str = "PNG", **options: Any) -> str:
