@@ -24,10 +24,10 @@ _CELL, _GAP, _ONE_IN = 32, 2, 10
 
 
 def hold_out(core: Item, label: NDArray[np.int8]) -> tuple[Item, Item]:
-    """The item that trains and the one that validates. See `LoadCored` for their keys."""
+    """The items that train and validate. See `LoadCored` for their keys; ``resume.pt`` stores their names."""
     with_voids = np.flatnonzero(void_areas(label, 2))
     train, validation = _last_slices(core, with_voids) if len(with_voids) >= _MANY_SLICES else _blocks(core, label)
-    logger.info("With one core, validation uses %s, and so says little about other cores.", validation["name"])
+    logger.info("A part of the one core, %s, is kept to validate. It says little of other cores.", validation["name"])
     return train, validation
 
 
@@ -60,5 +60,5 @@ def _blocks(core: Item, label: NDArray[np.int8]) -> tuple[Item, Item]:
 
     return (
         core | {"name": f"{core['name']}[but for {len(held)} blocks]", "without": boxes(_GAP)},
-        core | {"name": f"{core['name']}[{len(held)} held-out blocks]", "within": boxes(0)},
+        core | {"name": f"{core['name']}[{len(held)} blocks of {side}]", "within": boxes(0)},
     )
