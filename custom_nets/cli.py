@@ -48,17 +48,16 @@ def _parse(arguments: list[str]) -> list[Callable[[], None]]:
 
         return choose
 
+    words = _command_words(arguments, COMMANDS)
     if {"--help", "-h"} & set(arguments):
-        arguments = [*_command_words(arguments, COMMANDS), "--", "--help"]
+        arguments = [*words, "--", "--help"]
     arguments = [re.sub(r"^-o(?==|$)", "--out", argument) for argument in arguments]  # Fire would doubt --overwrite.
     try:
         with redirect_stderr(io.StringIO()) as shown:
             fire.Fire(deferred(COMMANDS), [_as_text(argument) for argument in arguments], name="lithoseg")
     except fire.core.FireExit as stop:
         if stop.code:
-            raise LithosegError(
-                _plainly(stop.trace.elements[-1].ErrorAsStr(), _command_words(arguments, COMMANDS))
-            ) from None
+            raise LithosegError(_plainly(stop.trace.elements[-1].ErrorAsStr(), words)) from None
         print(shown.getvalue(), end="")
         return []
     return chosen
