@@ -6,7 +6,7 @@ The functions for notebooks load on first use, so that the command line starts w
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from custom_nets.conventions import LithosegError
+from custom_nets.utils.conventions import LithosegError
 
 __version__ = "0.4.0"
 __all__ = ["CoreResult", "LithosegError", "LogResult", "measure_core", "segment_core", "segment_log"]

@@ -23,7 +23,7 @@ from custom_nets.commands.learning import evaluate, suggest, train
 from custom_nets.commands.segmenting import core, log, measure
 from custom_nets.commands.sharing import pack
 from custom_nets.commands.simulating import simulate_core, simulate_log
-from custom_nets.conventions import LithosegError
+from custom_nets.utils.conventions import LithosegError
 
 
 class _Simulate(dict[str, Any]):

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from custom_nets.analysis.dips import Hole
-from custom_nets.conventions import REFERENCES, LithosegError
+from custom_nets.analysis.log.dips import Hole
 from custom_nets.io.logs import Survey, read_survey
-from custom_nets.options import as_choice, as_number, as_path, as_within
+from custom_nets.options.values import as_choice, as_number, as_path, as_within
+from custom_nets.utils.conventions import REFERENCES, LithosegError
 
 MAX_STEP_M = 0.5
 

@@ -6,8 +6,8 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
-from custom_nets.conventions import MIN_SIDE, LithosegError
-from custom_nets.options import as_count, as_number, as_size
+from custom_nets.options.values import as_count, as_number, as_size
+from custom_nets.utils.conventions import MIN_SIDE, LithosegError
 
 
 def read_recipe_options(job: str, options: Mapping[str, object]) -> dict[str, Any]:

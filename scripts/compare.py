@@ -23,17 +23,17 @@ from compared_networks import NO_BOUNDARY_LOSS, core_networks, log_networks
 from ignite.engine import Events
 
 from custom_nets import engines
-from custom_nets.conventions import LithosegError
-from custom_nets.engines.data import Split
-from custom_nets.engines.recipes import Recipe, trapezoid
-from custom_nets.engines.resuming import load_state, save_state
 from custom_nets.inferers import LogInferer, SlabInferer
-from custom_nets.inferers.hardware import pick_device
 from custom_nets.io.atomic import write_json, write_table
 from custom_nets.memory import keep_freed_memory
 from custom_nets.metrics import score_masks
 from custom_nets.simulation.dataset import write_simulated, write_simulated_logs
+from custom_nets.training.core_data import Split
+from custom_nets.training.recipes import Recipe, trapezoid
+from custom_nets.training.resume_state import load_state, save_state
 from custom_nets.transforms import LoadLogd, ScaleLogd, SurveyCored
+from custom_nets.utils.conventions import LithosegError
+from custom_nets.utils.hardware import pick_device
 
 SCORES = {
     "core": ("dice", "iou", "boundary_iou", "hausdorff95", "connectivity_preservation", "integrity"),

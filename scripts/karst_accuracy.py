@@ -29,7 +29,7 @@ from custom_nets.memory import keep_freed_memory
 from custom_nets.metrics import score_masks
 from custom_nets.simulation import Scanner, SimulatedCore, scan_pores, simulate_core
 from custom_nets.transforms import survey
-from custom_nets.void_sizes import SIZE_CLASSES
+from custom_nets.utils.void_sizes import SIZE_CLASSES
 
 Array = NDArray[Any]
 

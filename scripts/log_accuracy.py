@@ -12,17 +12,17 @@ from typing import Any
 import numpy as np
 from pick_matching import MIN_COVERAGE, count_kept, pair_up, turn_deg
 
-from custom_nets.analysis.dips import Hole, dip_table
+from custom_nets.analysis.log.dips import Hole, dip_table
 from custom_nets.analysis.sinusoids import Sinusoid, find_sinusoids
 from custom_nets.commands.bundles import LOG_BUNDLE
 from custom_nets.inferers import LogInferer
-from custom_nets.inferers.hardware import pick_device
 from custom_nets.io.checkpoint import load_model
 from custom_nets.io.logs import read_log
 from custom_nets.memory import keep_freed_memory
 from custom_nets.metrics import score_masks
 from custom_nets.simulation import simulate_log
 from custom_nets.transforms import scale_log
+from custom_nets.utils.hardware import pick_device
 
 Analyse = Callable[[np.ndarray, np.ndarray | None], tuple[np.ndarray, list[Sinusoid]]]
 

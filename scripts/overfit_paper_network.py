@@ -11,11 +11,11 @@ import numpy as np
 import torch
 
 from custom_nets.engines import BlockInferer, make_loss, make_network, make_optimizer, make_recipe
-from custom_nets.inferers.hardware import pick_device
 from custom_nets.memory import keep_freed_memory
 from custom_nets.metrics import VoidMetric
 from custom_nets.simulation import simulate_core
 from custom_nets.transforms import survey
+from custom_nets.utils.hardware import pick_device
 
 
 def overfit(size: list[int], steps: int) -> None:

@@ -26,11 +26,11 @@ from monai.losses import DiceLoss
 from monai.networks.nets import BasicUNet, DynUNet
 from timing import LITHOSEG, timed
 
-from custom_nets.inferers.hardware import fast_dtype
-from custom_nets.inferers.tuning import channels_last
+from custom_nets.inferers.fold_batch_norm import channels_last
 from custom_nets.io.volumes import read_volume, write_volume
 from custom_nets.memory import keep_freed_memory
 from custom_nets.transforms import survey
+from custom_nets.utils.hardware import fast_dtype
 
 SLICES, UNLABELLED, CORES = [20, 90, 160], 2, 2
 PATCH = (64, 64, 32)  # Only a first side of 2 breaks bfloat16 gradients; see BlockInferer.

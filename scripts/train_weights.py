@@ -17,8 +17,8 @@ from pathlib import Path
 import torch
 
 from custom_nets.commands.bundles import KARST_BUNDLE, LOG_BUNDLE
-from custom_nets.inferers.hardware import fast_dtype, pick_device
 from custom_nets.io.atomic import atomic_write, write_json
+from custom_nets.utils.hardware import fast_dtype, pick_device
 
 CORE_STAGES: dict[str, dict[str, object]] = {
     "small_blocks": {"preset": "compact", "epochs": 28, "steps_per_epoch": 1000, "val_interval": 2, "seed": 0},

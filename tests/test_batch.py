@@ -24,7 +24,8 @@ from custom_nets.engines.stamps import stamp_of
 from custom_nets.inferers import SlabInferer
 from custom_nets.io.checkpoint import load_model, save_model
 from custom_nets.io.volumes import Stream, read_stamp
-from custom_nets.report import core_views, preview
+from custom_nets.report import core_preview as preview
+from custom_nets.report import core_views
 
 
 def files_in(folder):

@@ -14,13 +14,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from custom_nets import onnx_export, segment_log
+from custom_nets import segment_log
+from custom_nets.bundle import onnx_export
 from custom_nets.cli import main
 from custom_nets.commands.bundles import KARST_BUNDLE, LOG_BUNDLE
-from custom_nets.io.bundle_folder import complete_bundle
 from custom_nets.io.checkpoint import Model, load_model, save_model
 from custom_nets.networks import NETWORKS
 from custom_nets.simulation import simulate_log
+from custom_nets.training.run_folder import complete_bundle
 from custom_nets.transforms import scale_log, survey
 
 ROOT = Path(__file__).parent.parent

@@ -10,13 +10,13 @@ from hypothesis import strategies as st
 from monai.inferers import sliding_window_inference
 from scipy import ndimage
 
-from custom_nets.conventions import OUTSIDE
 from custom_nets.inferers import Segmentation, SlabInferer
-from custom_nets.inferers.segmentation import UNSURE
 from custom_nets.inferers.tiling import halo_spans, window_starts
 from custom_nets.networks import MultiScaleAttentionUNet
 from custom_nets.simulation import Scanner, simulate_core
 from custom_nets.transforms import survey
+from custom_nets.transforms.segmentation import UNSURE
+from custom_nets.utils.conventions import OUTSIDE
 
 SHAPE = (64, 64, 40)
 PLUG_SCAN = survey(image_of(radius_from_axis(SHAPE) < 26))
@@ -72,7 +72,7 @@ def test_group_norm_blends_its_windows_as_monai_does():
 def test_the_mask_does_not_depend_on_how_slabs_are_cut(cuts):
     voids = np.random.default_rng(0).random(SHAPE) < 0.12
     pieces = Segmentation(np.split(voids, sorted(cuts), axis=2), PLUG_SCAN)
-    with patch("custom_nets.inferers.segmentation._CHUNK_VOXELS", 1):
+    with patch("custom_nets.transforms.segmentation._CHUNK_VOXELS", 1):
         mask = pieces.array()
     assert np.array_equal(mask, Segmentation([voids], PLUG_SCAN).array())
     assert pieces.void_voxels == mask.sum()

@@ -10,12 +10,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from custom_nets.conventions import LithosegError
 from custom_nets.io.checkpoint import load_model, save_model
 from custom_nets.io.datasets import find_pairs, find_scans
 from custom_nets.io.labels import LabelCoding, label_values, read_mask
 from custom_nets.io.volumes import Volume, check_same_grid, read_volume, write_volume
-from custom_nets.options import as_flag, as_size, as_spacing
+from custom_nets.options.values import as_flag, as_size, as_spacing
+from custom_nets.utils.conventions import LithosegError
 
 DATA = np.random.default_rng(0).integers(0, 100, (9, 8, 7))
 OBLIQUE = np.array([[0, -30, 0, 11], [24, 0, 30, -7], [-18, 0, 40, 3], [0, 0, 0, 1.0]])

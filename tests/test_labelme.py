@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from custom_nets.conventions import LithosegError
 from custom_nets.io.logs import labelme_classes, read_labelme
+from custom_nets.utils.conventions import LithosegError
 
 IMAGE = np.random.default_rng(0).integers(0, 256, (60, 40), np.uint8)
 Y, X = np.mgrid[:60, :40]

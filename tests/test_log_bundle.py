@@ -7,7 +7,7 @@ import pytest
 from helpers import dice, run_bundle
 from log_helpers import PLANES, draw, image_of, load, read_table, save
 
-from custom_nets.analysis.orientation import true_dip
+from custom_nets.analysis.log.orientation import true_dip
 from custom_nets.cli import main
 from custom_nets.commands.bundles import LOG_BUNDLE
 

@@ -19,9 +19,9 @@ from hypothesis import strategies as st
 from PIL import Image, ImageOps
 from scipy.ndimage import gaussian_filter
 
-from custom_nets.conventions import LithosegError
 from custom_nets.io.logs import ImageLog, is_our_picture, log_name, read_log, write_picture
 from custom_nets.io.logs.depths import Depths, on_even_grid
+from custom_nets.utils.conventions import LithosegError
 
 RNG = np.random.default_rng(0)
 GREY = RNG.integers(0, 256, (24, 12), np.uint8)

@@ -7,8 +7,8 @@ from log_helpers import PLANES, draw, image_of
 from torch import nn
 
 from custom_nets.inferers import LogInferer
+from custom_nets.inferers.fold_batch_norm import tune
 from custom_nets.inferers.gathered_strip import GatheredStrip
-from custom_nets.inferers.tuning import tune
 from custom_nets.networks import SWSDSNet
 from custom_nets.networks.strip_convolution import DeformableStrip
 from custom_nets.simulation.logging_tool import jpeg

@@ -11,7 +11,7 @@ from PIL import Image
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.actions.wheel_input import ScrollOrigin
 
-from custom_nets.analysis.log_sets import poles_of
+from custom_nets.analysis.log.sets import poles_of
 from custom_nets.engines import PickDipsd, SaveLogd, make_hole
 from custom_nets.io.logs import ImageLog
 from custom_nets.report.log_pictures import FRACTURE, TILE_ROWS, make_tiles

@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from custom_nets.conventions import LithosegError
 from custom_nets.simulation import LOOKS, simulate_log
 from custom_nets.simulation.wall import Wall
+from custom_nets.utils.conventions import LithosegError
 
 
 @given(st.integers(0, 10**6), st.integers(16, 90), st.sampled_from([None, 16, 17, 130]), st.sampled_from(LOOKS))

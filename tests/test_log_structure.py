@@ -11,14 +11,14 @@ from scipy.spatial.transform import Rotation
 from scipy.special import ellipe
 from scipy.stats import vonmises_fisher
 
-from custom_nets.analysis.dips import dip_table
-from custom_nets.analysis.log_sets import find_sets, poles_of
-from custom_nets.analysis.log_structure import measure_structure
+from custom_nets.analysis.log.dips import dip_table
+from custom_nets.analysis.log.sets import find_sets, poles_of
+from custom_nets.analysis.log.structure import measure_structure
 from custom_nets.analysis.sinusoids import Sinusoid, find_sinusoids
-from custom_nets.conventions import LithosegError
 from custom_nets.engines import PickDipsd, SaveLogd, make_hole
 from custom_nets.io.logs import ImageLog, read_survey
 from custom_nets.transforms import scale_log
+from custom_nets.utils.conventions import LithosegError
 
 HOLE = make_hole(200, 100, 0.002, inclination_deg=0)  # Its radius is 50 rows, and an interval 500.
 BLANK = np.zeros((1500, 90), bool)

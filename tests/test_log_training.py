@@ -8,10 +8,10 @@ from log_helpers import PLANES, draw, image_of, load, save, write_dataset
 
 from custom_nets.cli import main
 from custom_nets.commands.bundles import KARST_BUNDLE, LOG_BUNDLE
-from custom_nets.conventions import UNLABELLED, LithosegError
 from custom_nets.engines import list_labelled_logs, make_recipe, split_logs
 from custom_nets.io.checkpoint import load_model
 from custom_nets.transforms import LoadLogd, scale_log
+from custom_nets.utils.conventions import UNLABELLED, LithosegError
 
 TINY = {"epochs": 1, "steps_per_epoch": 2, "batch_size": 2, "block_size": 48, "network_def#features": (4, 8)}
 

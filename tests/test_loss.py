@@ -5,8 +5,8 @@ from monai.losses import DiceLoss
 from scipy import ndimage
 from torch.nn import functional as F
 
-from custom_nets.conventions import UNLABELLED
 from custom_nets.losses import DiceBoundaryLoss, sobel_magnitude
+from custom_nets.utils.conventions import UNLABELLED
 
 
 def scipy_magnitude(batch):

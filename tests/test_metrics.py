@@ -21,8 +21,8 @@ from monai.transforms import AsDiscreted
 from scipy import ndimage
 from scipy.spatial.distance import cdist
 
-from custom_nets.conventions import UNLABELLED, LithosegError
 from custom_nets.metrics import GROUPS, VoidMetric, VoidMetricHandler, metric_groups, score_masks
+from custom_nets.utils.conventions import UNLABELLED, LithosegError
 
 ROOT = Path(__file__).parents[1]
 quick = settings(derandomize=True, deadline=None, max_examples=60, database=None)

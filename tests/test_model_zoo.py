@@ -17,9 +17,9 @@ from custom_nets import __version__
 from custom_nets.cli import main
 from custom_nets.commands.bundles import KARST_BUNDLE, LOG_BUNDLE
 from custom_nets.engines import make_recipe
-from custom_nets.io.bundle_folder import complete_bundle
 from custom_nets.io.checkpoint import Model, load_model, save_model
 from custom_nets.networks import NETWORKS
+from custom_nets.training.run_folder import complete_bundle
 
 pytestmark = pytest.mark.filterwarnings("ignore:parsing config_file")
 

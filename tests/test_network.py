@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.nn import functional as F
 
-from custom_nets.inferers.tuning import tune
+from custom_nets.inferers.fold_batch_norm import tune
 from custom_nets.networks import MultiScaleAttentionUNet
 from custom_nets.networks.blocks import Down, SpatialAttention, channels_to_space, space_to_channels
 from custom_nets.networks.presets import COMPACT

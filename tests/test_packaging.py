@@ -15,8 +15,8 @@ from packaging.utils import canonicalize_name
 from custom_nets import LithosegError
 from custom_nets.cli import main
 from custom_nets.engines import handlers
-from custom_nets.extras import EXTRAS
 from custom_nets.io.logs import read_log
+from custom_nets.utils.extras import EXTRAS
 
 ROOT = Path(__file__).parent.parent
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]

@@ -26,13 +26,13 @@ from helpers import load, write_dataset
 from hypothesis import given
 from hypothesis import strategies as st
 
+from custom_nets.bundle import code as bundle_code
 from custom_nets.cli import main
 from custom_nets.commands.bundles import KARST_BUNDLE, LOG_BUNDLE
-from custom_nets.conventions import LithosegError
 from custom_nets.engines import describe_run
-from custom_nets.io import bundle_code
 from custom_nets.io.bundle_archive import read_archive, write_archive
 from custom_nets.io.checkpoint import load_model
+from custom_nets.utils.conventions import LithosegError
 
 ROOT = Path(__file__).parents[1]
 QUICK = ["--epochs=1", "--steps_per_epoch=2", "--batch_size=2", "--block_size=24"]

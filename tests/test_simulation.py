@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from custom_nets.conventions import LithosegError
 from custom_nets.simulation import SETTINGS, Scanner, scan_pores, simulate_core
 from custom_nets.simulation.grid import Grid
 from custom_nets.simulation.shapes import Canvas
+from custom_nets.utils.conventions import LithosegError
 
 
 def canvas(shape, z_step=1.0, seed=0):

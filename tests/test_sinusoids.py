@@ -8,7 +8,7 @@ from log_helpers import PLANES, draw
 from PIL import Image, ImageDraw
 
 from custom_nets.analysis.sinusoids import find_sinusoids
-from custom_nets.analysis.trace_runs import find_runs
+from custom_nets.analysis.sinusoids.trace_runs import find_runs
 
 
 def assert_found(picks, planes, rows=0.7, degrees=1.5):
@@ -42,8 +42,8 @@ def test_trying_curves_ahead_of_their_turn_changes_no_pick(monkeypatch):
     rng = np.random.default_rng(0)
     mask = draw(rng.uniform((50, 5, 0), (550, 90, 360), (25, 3)), (600, 180)) & (rng.random((600, 180)) < 0.9)
     ahead = [astuple(pick) for pick in find_sinusoids(mask)]
-    monkeypatch.setattr("custom_nets.analysis.sinusoids._Chooser._holds", lambda *_: False)
-    monkeypatch.setattr("custom_nets.analysis.sinusoids.batch_size", lambda _: 1)
+    monkeypatch.setattr("custom_nets.analysis.sinusoids.picking._Chooser._holds", lambda *_: False)
+    monkeypatch.setattr("custom_nets.analysis.sinusoids.picking.batch_size", lambda _: 1)
     assert len(ahead) > 10
     np.testing.assert_allclose(ahead, [astuple(pick) for pick in find_sinusoids(mask)], atol=1e-6)
 

@@ -12,10 +12,10 @@ from log_helpers import write_dataset
 from scipy import ndimage
 
 from custom_nets.cli import main
-from custom_nets.conventions import UNLABELLED, LithosegError
 from custom_nets.engines import BlockDataset, list_labelled_logs, make_recipe, split_cores
 from custom_nets.io.sparse import as_labelled_slices, refuse_if_sparse
 from custom_nets.transforms import LoadLogd, SurveyCored
+from custom_nets.utils.conventions import UNLABELLED, LithosegError
 
 SHAPE = (64, 60, 56)
 VOIDS = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=SHAPE), 2.5) > 0.035

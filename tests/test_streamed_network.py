@@ -13,9 +13,7 @@ from helpers import ball, dice, image_of, load
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from custom_nets.conventions import UNLABELLED, LithosegError
 from custom_nets.inferers import SlabInferer, planning, slab_inferer
-from custom_nets.inferers.hardware import has_fast_int8
 from custom_nets.inferers.streaming import StreamedNetwork, can_stream, kernels
 from custom_nets.inferers.streaming.calibration import probe
 from custom_nets.inferers.streaming.stream import Stream
@@ -23,6 +21,8 @@ from custom_nets.networks import MultiScaleAttentionUNet
 from custom_nets.networks.presets import COMPACT
 from custom_nets.simulation import Scanner, simulate_core
 from custom_nets.transforms import survey
+from custom_nets.utils.conventions import UNLABELLED, LithosegError
+from custom_nets.utils.hardware import has_fast_int8
 
 CPU = torch.device("cpu")
 needs_int8 = pytest.mark.skipif(not has_fast_int8(CPU), reason="no 8-bit convolutions on this CPU")

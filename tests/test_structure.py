@@ -12,7 +12,7 @@ from skimage.measure import euler_number
 
 from custom_nets.analysis.voids.structure import measure_structure
 from custom_nets.analysis.voids.table import KINDS
-from custom_nets.conventions import OUTSIDE
+from custom_nets.utils.conventions import OUTSIDE
 
 SPACINGS = [(0.1, 0.1, 0.1), (0.1, 0.1, 0.25), (0.08, 0.2, 0.12)]
 every_spacing = pytest.mark.parametrize("spacing", SPACINGS)

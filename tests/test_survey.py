@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from custom_nets.conventions import LithosegError
 from custom_nets.io.logs import read_survey
+from custom_nets.utils.conventions import LithosegError
 
 STATIONS = np.array([[0, 0, 0], [500.5, 12.25, 359.5], [1200.25, 91.5, 131.75]])
 ROWS = "0,0,0\n500.5,12.25,359.5\n1200.25,91.5,131.75\n"

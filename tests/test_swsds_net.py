@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch import nn
 
-from custom_nets.inferers.tuning import tune
+from custom_nets.inferers.fold_batch_norm import tune
 from custom_nets.networks import SWSDSNet, presets
 from custom_nets.networks.simam import SlicedSimAM, SlidingSimAM
 from custom_nets.networks.strip_convolution import DeformableStrip

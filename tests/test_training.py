@@ -6,8 +6,8 @@ import torch
 from helpers import dice, load, run_bundle, save, vuggy_cube, write_dataset
 
 from custom_nets.engines import BlockInferer, make_network, make_recipe, split_cores
-from custom_nets.engines.optimizers import ConvMuon
 from custom_nets.io.checkpoint import load_model
+from custom_nets.training.optimizers import ConvMuon
 from custom_nets.transforms import survey
 from custom_nets.transforms.blocks import BlockCutter
 

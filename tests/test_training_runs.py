@@ -29,9 +29,9 @@ from custom_nets.engines import (
     split_cores,
     split_logs,
 )
-from custom_nets.engines.history import best_threshold_dice
 from custom_nets.inferers import SlabInferer
 from custom_nets.io.checkpoint import load_model
+from custom_nets.training.history import best_threshold_dice
 from custom_nets.transforms import LoadLogd, ScaleLogd, SurveyCored, survey
 
 SMALL = "--batch_size=2", "--block_size=24"
@@ -185,8 +185,8 @@ def test_data_beyond_the_memory_allowed_wait_on_disk_and_give_the_same_blocks(tm
         return cut, held
 
     in_memory = blocks()
-    monkeypatch.setattr("custom_nets.engines.block_dataset.HELD_VOXELS", 0)
-    monkeypatch.setattr("custom_nets.engines.data.HELD_VOXELS", 0)
+    monkeypatch.setattr("custom_nets.training.block_dataset.HELD_VOXELS", 0)
+    monkeypatch.setattr("custom_nets.training.core_data.HELD_VOXELS", 0)
     on_disk = blocks()
     assert on_disk[0] == in_memory[0] and (job == "log" or on_disk[1] < in_memory[1] / 10)
 

@@ -16,10 +16,10 @@ from helpers import dice, load, run_bundle, save, vuggy_cube
 from PIL import Image
 from test_volume_formats import DATA, IMAGEJ, WRITERS, refused, write_dicom, write_itk, write_slices, write_tiff
 
-from custom_nets.conventions import LithosegError
 from custom_nets.io.labels import read_mask, read_mask_pair
 from custom_nets.io.volumes import is_our_own, new_header, raw_layout, read_volume, write_volume, writing
 from custom_nets.transforms import LoadCored
+from custom_nets.utils.conventions import LithosegError
 
 BYTES = DATA.tobytes("F")
 NHDR = (

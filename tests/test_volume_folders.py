@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 from PIL import Image
 from test_volume_formats import DATA, WRITERS, refused, write_dicom, write_itk, write_slices, write_tiff
 
-from custom_nets.engines.data import list_labelled
 from custom_nets.io.datasets import LOGS, find_pairs, find_scans
 from custom_nets.io.volumes import read_volume, write_volume
+from custom_nets.training.core_data import list_labelled
 from custom_nets.transforms import LoadCored
 
 GREYS = (DATA // 16).astype(np.uint8)

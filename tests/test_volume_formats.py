@@ -9,8 +9,8 @@ from helpers import save
 from PIL import Image
 from pydicom.dataset import FileMetaDataset
 
-from custom_nets.conventions import LithosegError
 from custom_nets.io.volumes import read_volume, write_volume
+from custom_nets.utils.conventions import LithosegError
 
 DATA = np.random.default_rng(0).integers(0, 4000, (9, 8, 7), np.uint16)
 

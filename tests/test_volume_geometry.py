@@ -10,8 +10,8 @@ from PIL import Image
 from scipy.spatial.transform import Rotation
 from test_volume_formats import DATA, IMAGEJ, mask_of, write_dicom, write_itk, write_slices, write_tiff
 
-from custom_nets.conventions import LithosegError
 from custom_nets.io.volumes import check_same_grid, read_volume, with_voxel_size
+from custom_nets.utils.conventions import LithosegError
 
 ROTATIONS = st.tuples(*[st.integers(-180, 180)] * 3).map(lambda v: Rotation.from_euler("xyz", v, True).as_matrix())
 

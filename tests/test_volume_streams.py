@@ -14,11 +14,11 @@ from PIL import Image
 from test_volume_files import detached
 from test_volume_formats import DATA, WRITERS, write_dicom, write_slices
 
-from custom_nets.conventions import LithosegError
-from custom_nets.engines.suggesting import choose_slices
 from custom_nets.io.volumes import Stream, new_header, open_volume, read_stamp, stream, voxels, write_volume
-from custom_nets.prefetch import prefetched
+from custom_nets.pipelines.suggest import choose_slices
 from custom_nets.transforms import LoadCored, survey
+from custom_nets.utils.conventions import LithosegError
+from custom_nets.utils.prefetch import prefetched
 
 BOXES = st.lists(st.tuples(*map(st.slices, DATA.shape)), max_size=6)
 SHAPE = (48, 48, 200)

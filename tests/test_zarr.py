@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 from test_volume_formats import DATA, refused, write_tiff
 
-from custom_nets.conventions import LithosegError
 from custom_nets.io.datasets import find_pairs, find_scans
 from custom_nets.io.labels import read_mask_pair
 from custom_nets.io.volumes import check_same_grid, new_header, open_volume, read_volume, write_volume, zarr_reading
+from custom_nets.utils.conventions import LithosegError
 
 STEPS, ORIGIN = {"x": 20, "y": 30, "z": 50.5}, {"x": 100, "y": -7, "z": 0.25}
 

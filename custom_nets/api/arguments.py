@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from custom_nets.conventions import LithosegError
-from custom_nets.options import as_path
+from custom_nets.options.values import as_path
+from custom_nets.utils.conventions import LithosegError
 
 Place = str | os.PathLike[str]
 Source = Place | ArrayLike

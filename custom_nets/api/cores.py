@@ -13,14 +13,14 @@ from numpy.typing import NDArray
 
 from custom_nets.api.arguments import ARRAY, Place, Source, Table, array_of, checkpoint_of, named_as_keywords, path_of
 from custom_nets.commands.bundles import KARST_BUNDLE
-from custom_nets.conventions import DEFAULT_CONNECTIVITY, OUTSIDE, VOID
 from custom_nets.io.labels import ignored_value, open_core_label
 from custom_nets.io.volumes import Volume, open_volume
 from custom_nets.io.volumes.geometry import unplaced_header
-from custom_nets.measuring import core_of
-from custom_nets.options import as_connectivity, as_spacing
+from custom_nets.options.values import as_connectivity, as_spacing
+from custom_nets.pipelines.measure import core_of
 from custom_nets.report.core_files import check_memory
 from custom_nets.report.core_views import Core
+from custom_nets.utils.conventions import DEFAULT_CONNECTIVITY, OUTSIDE, VOID
 
 if TYPE_CHECKING:
     from custom_nets.analysis.voids.structure import Structure
@@ -49,21 +49,21 @@ class CoreResult:
     @cached_property
     def summary(self) -> dict[str, Any]:
         """The content of ``NAME_summary.json``."""
-        from custom_nets.report.core_summary import summarise_core
+        from custom_nets.analysis.core.summary import summarise_core
 
         return summarise_core(self._core, self._structure, self._model)
 
     @cached_property
     def voids(self) -> Table:
         """The columns of ``NAME_voids.csv``: a row for each void, largest first."""
-        from custom_nets.report.core_summary import void_table
+        from custom_nets.analysis.core.summary import void_table
 
         return void_table(self._structure)
 
     @cached_property
     def profile(self) -> Table:
         """The columns of ``NAME_profile.csv``: a row for each slice across each axis."""
-        from custom_nets.report.core_summary import profile_table
+        from custom_nets.analysis.core.summary import profile_table
 
         return profile_table(self._core, self._structure)
 
@@ -107,9 +107,9 @@ def segment_core(
     """
     from custom_nets.engines import describe_run
     from custom_nets.inferers import SlabInferer
-    from custom_nets.inferers.hardware import pick_device
     from custom_nets.io.checkpoint import load_model
     from custom_nets.transforms.first_pass import check_measured, survey
+    from custom_nets.utils.hardware import pick_device
 
     with named_as_keywords():
         spacing_mm, neighbours = _spacing(voxel_size_mm), as_connectivity(connectivity)

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from custom_nets.api.arguments import ARRAY, Place, Source, Table, array_of, checkpoint_of, named_as_keywords, path_of
 from custom_nets.commands.bundles import LOG_BUNDLE
-from custom_nets.conventions import LithosegError
 from custom_nets.io.logs import ImageLog, read_log
 from custom_nets.io.logs.image_log import new_log
 from custom_nets.log_options import make_hole
+from custom_nets.utils.conventions import LithosegError
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -66,12 +66,12 @@ def segment_log(
         >>> well = segment_log("well.png", diameter_mm=216, top_m=1500, step_m=0.005, inclination_deg=0)
         >>> well.picks["depth_m"], well.picks["dip_deg"]
     """
+    from custom_nets.analysis.log.summary import summarise
     from custom_nets.engines import PickDipsd, describe_run
     from custom_nets.inferers import LogInferer
-    from custom_nets.inferers.hardware import pick_device
     from custom_nets.io.checkpoint import load_model
-    from custom_nets.report.log_summary import summarise
     from custom_nets.transforms import scale_log
+    from custom_nets.utils.hardware import pick_device
 
     with named_as_keywords():
         hole = make_hole(diameter_mm, top_m, step_m, survey, inclination_deg, hole_azimuth_deg, reference)

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from custom_nets.conventions import SAMPLES, LithosegError
-from custom_nets.options import as_choice, as_device, as_flag, as_path, as_spacing
+from custom_nets.options.values import as_choice, as_device, as_flag, as_path, as_spacing
+from custom_nets.utils.conventions import SAMPLES, LithosegError
 
 _PACKAGE = Path(__file__).parent.parent
 # The wheel carries the bundles inside the package, and a checkout beside it.
@@ -56,7 +56,7 @@ def run_config(config: Path, workflow_type: str, device: str, options: dict[str,
     check_shipped()
     from monai.bundle import ConfigWorkflow
 
-    from custom_nets.inferers.hardware import pick_device
+    from custom_nets.utils.hardware import pick_device
 
     workflow = ConfigWorkflow(str(config), workflow_type=workflow_type, device=pick_device(device), **options)
     workflow.initialize()

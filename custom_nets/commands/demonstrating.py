@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from custom_nets.commands.segmenting import core, log
-from custom_nets.conventions import LithosegError
-from custom_nets.options import as_path
+from custom_nets.options.values import as_path
+from custom_nets.utils.conventions import LithosegError
 
 _CORE_SEED, _LOG_SEED = 22, 20
 

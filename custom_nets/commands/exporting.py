@@ -5,8 +5,8 @@ from __future__ import annotations
 import sys
 
 from custom_nets.commands.bundles import SHIPPED
-from custom_nets.conventions import LithosegError
-from custom_nets.options import as_choice, as_path
+from custom_nets.options.values import as_choice, as_path
+from custom_nets.utils.conventions import LithosegError
 
 
 def export(job: str, *, out: str, bundle: str | None = None) -> None:
@@ -21,7 +21,7 @@ def export(job: str, *, out: str, bundle: str | None = None) -> None:
     if path.suffix.lower() != ".onnx":
         raise LithosegError(f"--out is {out!r}; give a file's name that ends in .onnx.")
     checkpoint = SHIPPED[job] if bundle is None else as_path("bundle", bundle)
-    from custom_nets.onnx_export import export_onnx
+    from custom_nets.bundle.onnx_export import export_onnx
 
     difference = export_onnx(checkpoint, job, path)
     print(f"Wrote {path}. Its logits in ONNX Runtime are within {difference:.1g} of PyTorch's.", file=sys.stderr)

@@ -7,8 +7,7 @@ from collections.abc import Callable
 from functools import partial
 
 from custom_nets.commands.bundles import KARST_BUNDLE, SHIPPED, as_text, check_layout, infer, run_config, scan_options
-from custom_nets.conventions import DEFAULT_CONNECTIVITY, SAMPLES, LithosegError
-from custom_nets.options import (
+from custom_nets.options.values import (
     as_axis,
     as_choice,
     as_connectivity,
@@ -19,6 +18,7 @@ from custom_nets.options import (
     as_spacing,
 )
 from custom_nets.recipe_options import read_recipe_options
+from custom_nets.utils.conventions import DEFAULT_CONNECTIVITY, SAMPLES, LithosegError
 
 
 def suggest(

@@ -6,8 +6,8 @@ import logging
 from typing import Any
 
 from custom_nets.commands.bundles import KARST_BUNDLE, LOG_BUNDLE, as_text, infer, scan_options
-from custom_nets.conventions import DEFAULT_CONNECTIVITY, MASK_FORMATS, REFERENCES
-from custom_nets.options import as_choice, as_connectivity, as_flag, as_number, as_path, as_spacing
+from custom_nets.options.values import as_choice, as_connectivity, as_flag, as_number, as_path, as_spacing
+from custom_nets.utils.conventions import DEFAULT_CONNECTIVITY, MASK_FORMATS, REFERENCES
 
 
 def core(
@@ -89,8 +89,8 @@ def measure(
     choices = as_connectivity(connectivity), as_flag("mesh", mesh)
     from custom_nets.io.labels import ignored_value
     from custom_nets.io.volumes import raw_layout
-    from custom_nets.measuring import measure_mask
     from custom_nets.memory import keep_freed_memory
+    from custom_nets.pipelines.measure import measure_mask
 
     ignored, raw = ignored_value(ignore_label), raw_layout(shape, dtype)
     keep_freed_memory()

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+from custom_nets.bundle.metadata import WEIGHTS
 from custom_nets.commands.bundles import SHIPPED, check_shipped
-from custom_nets.conventions import LithosegError
 from custom_nets.io.bundle_archive import is_archive
-from custom_nets.io.bundle_metadata import WEIGHTS
-from custom_nets.options import as_flag, as_path
+from custom_nets.options.values import as_flag, as_path
+from custom_nets.utils.conventions import LithosegError
 
 
 def pack(bundle: str, *, out: str, overwrite: bool = False) -> None:
@@ -32,7 +32,7 @@ def pack(bundle: str, *, out: str, overwrite: bool = False) -> None:
         raise LithosegError(
             f"{folder}: no bundle with weights is there; give core, log, or the folder that training wrote."
         )
-    from custom_nets.io.packing import pack_bundle
+    from custom_nets.bundle.packing import pack_bundle
 
     pack_bundle(folder, archive, SHIPPED, overwrite)
     print(f"Wrote {archive} ({archive.stat().st_size / 1e6:.1f} MB).")

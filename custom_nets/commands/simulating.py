@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 
-from custom_nets.options import (
+from custom_nets.options.values import (
     as_choice,
     as_count,
     as_path,

@@ -12,11 +12,11 @@ from typing import Any
 import torch
 from monai.transforms import Transform
 
-from custom_nets.conventions import LithosegError
-from custom_nets.engines.processes import Processes
 from custom_nets.engines.stamps import is_sealed, settings_digest, stamp_of
 from custom_nets.engines.workflow import running_workflow
-from custom_nets.options import as_flag
+from custom_nets.options.values import as_flag
+from custom_nets.training.processes import Processes
+from custom_nets.utils.conventions import LithosegError
 
 logger = logging.getLogger(__name__)
 

@@ -13,20 +13,20 @@ from monai.transforms import Transform
 from numpy.typing import NDArray
 
 from custom_nets.analysis.voids import budget
-from custom_nets.conventions import DEFAULT_CONNECTIVITY, MASK_FORMATS, VOID
+from custom_nets.bundle.provenance import with_precision
 from custom_nets.engines.batch import Saver
-from custom_nets.engines.provenance import with_precision
 from custom_nets.engines.stamps import seal
 from custom_nets.inferers import Segmentation
 from custom_nets.io.datasets import MASK_SUFFIX
 from custom_nets.io.replacing import check_replaceable
 from custom_nets.io.volumes import is_our_own, read_stamp, write_volume
-from custom_nets.options import as_choice, as_connectivity, as_flag, as_path, as_spacing
+from custom_nets.options.values import as_choice, as_connectivity, as_flag, as_path, as_spacing
 from custom_nets.report.core_files import CoreFiles, earlier_measurements, measurement_paths
+from custom_nets.report.core_preview import Preview, is_our_preview
 from custom_nets.report.core_views import Core
-from custom_nets.report.preview import Preview, is_our_preview
 from custom_nets.transforms.first_pass import SurveyedScan
 from custom_nets.transforms.thumbnail import slabs_of
+from custom_nets.utils.conventions import DEFAULT_CONNECTIVITY, MASK_FORMATS, VOID
 
 logger = logging.getLogger(__name__)
 

@@ -10,8 +10,8 @@ from monai.bundle import ConfigParser
 
 from custom_nets.engines.workflow import build, run_checked
 from custom_nets.io.atomic import atomic_write, write_table
-from custom_nets.io.bundle_folder import BEST, RESUME, claim_folder, complete_bundle, remove_records, remove_run
-from custom_nets.options import as_flag, as_path
+from custom_nets.options.values import as_flag, as_path
+from custom_nets.training.run_folder import BEST, RESUME, claim_folder, complete_bundle, remove_records, remove_run
 
 logger = logging.getLogger(__name__)
 

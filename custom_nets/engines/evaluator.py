@@ -13,12 +13,12 @@ from monai.engines import SupervisedEvaluator
 from monai.engines.utils import IterationEvents
 from torch.utils.data import Dataset
 
-from custom_nets.conventions import LithosegError, user_error
 from custom_nets.engines.batch import Batch, Saver
-from custom_nets.engines.processes import Processes, join_for_inference
-from custom_nets.engines.shared_scan import Share, collecting, offer
 from custom_nets.inferers import LogInferer, Segmentation, SlabInferer
-from custom_nets.inferers.hardware import pick_device
+from custom_nets.pipelines.shared_scan import Share, collecting, offer
+from custom_nets.training.processes import Processes, join_for_inference
+from custom_nets.utils.conventions import LithosegError, user_error
+from custom_nets.utils.hardware import pick_device
 
 logger = logging.getLogger(__name__)
 

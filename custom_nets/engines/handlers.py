@@ -9,10 +9,10 @@ from typing import Any
 from ignite.engine import Engine, Events
 from tqdm import tqdm
 
-from custom_nets.conventions import LithosegError
-from custom_nets.extras import require
-from custom_nets.io.bundle_folder import EVENTS
-from custom_nets.options import as_path
+from custom_nets.options.values import as_path
+from custom_nets.training.run_folder import EVENTS
+from custom_nets.utils.conventions import LithosegError
+from custom_nets.utils.extras import require
 
 logger = logging.getLogger(__name__)
 

@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 from monai.transforms import Transform
 
-from custom_nets.analysis.dips import Hole, dip_table
-from custom_nets.analysis.log_density import WINDOW_M
-from custom_nets.analysis.log_structure import measure_structure
+from custom_nets.analysis.log.density import WINDOW_M
+from custom_nets.analysis.log.dips import Hole, dip_table
+from custom_nets.analysis.log.structure import measure_structure
+from custom_nets.analysis.log.summary import summarise
 from custom_nets.analysis.sinusoids import find_sinusoids
-from custom_nets.conventions import LithosegError
+from custom_nets.bundle.provenance import with_precision
 from custom_nets.engines.batch import Saver
-from custom_nets.engines.provenance import with_precision
 from custom_nets.engines.stamps import seal
 from custom_nets.io.atomic import write_json
 from custom_nets.io.datasets import MASK_SUFFIX
@@ -25,12 +25,12 @@ from custom_nets.io.logs import ImageLog, is_our_las, is_our_picture, write_pict
 from custom_nets.io.logs.pictures import read_picture_stamp
 from custom_nets.io.replacing import IsOurs, begins_with, check_replaceable, is_our_summary
 from custom_nets.log_options import MAX_STEP_M, as_window
-from custom_nets.options import as_flag, as_path
+from custom_nets.options.values import as_flag, as_path
 from custom_nets.report.log_preview import write_log_preview
 from custom_nets.report.log_report import write_log_report
-from custom_nets.report.log_summary import summarise
 from custom_nets.report.log_tables import are_our_picks, is_our_density, write_density, write_density_las, write_picks
 from custom_nets.report.page import REPORT_START
+from custom_nets.utils.conventions import LithosegError
 
 logger = logging.getLogger(__name__)
 

@@ -15,12 +15,12 @@ import torch
 from monai.bundle import ConfigParser
 
 from custom_nets import __version__
-from custom_nets.conventions import LithosegError
 from custom_nets.io.volumes import metaimage, nrrd
 from custom_nets.io.volumes.folders import contents
 from custom_nets.io.volumes.volume import reading
 from custom_nets.io.volumes.zarr_reading import is_zarr
-from custom_nets.options import as_path
+from custom_nets.options.values import as_path
+from custom_nets.utils.conventions import LithosegError
 
 # Places, and the choice of files to write, decide the content of none. The provenance has the weights and the device.
 _NOT_DECIDING = {"dataset_dir", "output_dir", "bundle_root", "checkpoint", "device", "_meta_"}

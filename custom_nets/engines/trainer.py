@@ -18,14 +18,14 @@ from monai.inferers import Inferer
 from threadpoolctl import threadpool_limits
 from torch import Tensor, nn
 
-from custom_nets.conventions import LithosegError
-from custom_nets.engines.processes import Processes
-from custom_nets.engines.recipes import Recipe
-from custom_nets.engines.shared_network import share
-from custom_nets.inferers.hardware import fast_dtype, pick_device
-from custom_nets.inferers.tuning import channels_last
+from custom_nets.inferers.fold_batch_norm import channels_last
 from custom_nets.losses import DiceBoundaryLoss
-from custom_nets.options import as_flag
+from custom_nets.options.values import as_flag
+from custom_nets.training.processes import Processes
+from custom_nets.training.recipes import Recipe
+from custom_nets.training.shared_network import share
+from custom_nets.utils.conventions import LithosegError
+from custom_nets.utils.hardware import fast_dtype, pick_device
 
 logger = logging.getLogger(__name__)
 

@@ -16,10 +16,10 @@ import torch
 from fire.parser import DefaultParseValue
 from monai.bundle import DEFAULT_EXP_MGMT_SETTINGS, ConfigParser, ConfigWorkflow
 
-from custom_nets.conventions import LithosegError, user_error
-from custom_nets.io.bundle_metadata import PATH_IDS
+from custom_nets.bundle.metadata import PATH_IDS
 from custom_nets.memory import keep_freed_memory
-from custom_nets.options import as_count
+from custom_nets.options.values import as_count
+from custom_nets.utils.conventions import LithosegError, user_error
 
 _TRACKING: Any = DEFAULT_EXP_MGMT_SETTINGS["mlflow"]
 _MONAI_IDS = {"_meta_", "initialize", "finalize", *_TRACKING["configs"]}

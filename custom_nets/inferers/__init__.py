@@ -1,7 +1,7 @@
 """From a network and a scan to logits and masks."""
 
 from custom_nets.inferers.log_inferer import LogInferer
-from custom_nets.inferers.segmentation import Segmentation
 from custom_nets.inferers.slab_inferer import SlabInferer
+from custom_nets.transforms.segmentation import Segmentation
 
 __all__ = ["LogInferer", "Segmentation", "SlabInferer"]

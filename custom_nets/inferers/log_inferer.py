@@ -13,12 +13,12 @@ from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 from torch import Tensor, nn
 
-from custom_nets.conventions import UNLABELLED, LithosegError
 from custom_nets.inferers.tiled_inferer import Box, Label, Pieces, TiledInferer
 from custom_nets.inferers.tiling import Span, halo_spans
 from custom_nets.networks import SWSDSNet
-from custom_nets.options import as_count, as_size
+from custom_nets.options.values import as_count, as_size
 from custom_nets.transforms.log_scaling import ScaledLog
+from custom_nets.utils.conventions import UNLABELLED, LithosegError
 
 _MAX_TILE_COLUMNS = 1024
 

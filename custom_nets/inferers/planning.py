@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from custom_nets.conventions import UNLABELLED
 from custom_nets.inferers.tiling import Span, halo_spans
+from custom_nets.utils.conventions import UNLABELLED
 
 Bounds = Sequence[tuple[int, int]]
 

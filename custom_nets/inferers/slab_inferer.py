@@ -15,19 +15,19 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from custom_nets.conventions import MIN_SIDE, UNSURE_WITHIN, LithosegError
-from custom_nets.inferers.hardware import download, has_fast_int8, spare_bytes, upload
 from custom_nets.inferers.planning import Bounds, fitting_tile, share_of, slab_thickness, tile_spans
-from custom_nets.inferers.segmentation import UNSURE, Segmentation
 from custom_nets.inferers.streaming import StreamedNetwork, can_stream
 from custom_nets.inferers.tiled_inferer import Box, Label, Pieces, TiledInferer, checked, device_of
 from custom_nets.inferers.tiling import Span
 from custom_nets.networks import MultiScaleAttentionUNet
-from custom_nets.options import as_flag, as_size
-from custom_nets.prefetch import prefetched
+from custom_nets.options.values import as_flag, as_size
 from custom_nets.transforms.blocks import mirror_to
 from custom_nets.transforms.first_pass import SurveyedScan
 from custom_nets.transforms.intensity import as_slices
+from custom_nets.transforms.segmentation import UNSURE, Segmentation
+from custom_nets.utils.conventions import MIN_SIDE, UNSURE_WITHIN, LithosegError
+from custom_nets.utils.hardware import download, has_fast_int8, spare_bytes, upload
+from custom_nets.utils.prefetch import prefetched
 
 _UNSURE_LOGIT = math.log(UNSURE_WITHIN[1] / UNSURE_WITHIN[0])
 _INT8_FROM_VOXELS = 2**24  # Below this, it saves less than a second.

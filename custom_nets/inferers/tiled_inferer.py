@@ -15,12 +15,12 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from tqdm import tqdm
 
-from custom_nets.conventions import LithosegError
-from custom_nets.inferers.hardware import fast_dtype
+from custom_nets.inferers.fold_batch_norm import tune
 from custom_nets.inferers.tiling import window_starts
-from custom_nets.inferers.tuning import tune
 from custom_nets.memory import limit_freed_memory, resident_bytes
-from custom_nets.options import as_count, as_flag, as_number
+from custom_nets.options.values import as_count, as_flag, as_number
+from custom_nets.utils.conventions import LithosegError
+from custom_nets.utils.hardware import fast_dtype
 
 Box = tuple[slice, ...]
 Label = NDArray[np.int8] | None

@@ -16,7 +16,7 @@ from typing import Any, BinaryIO
 
 from numpy.typing import NDArray
 
-from custom_nets.conventions import LithosegError
+from custom_nets.utils.conventions import LithosegError
 
 _CHUNK_ROWS = 20_000
 

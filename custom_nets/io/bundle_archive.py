@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import Any
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
-from custom_nets.conventions import LithosegError
+from custom_nets.bundle.metadata import METADATA, WEIGHTS, check_bundle_format, parse_metadata
 from custom_nets.io.atomic import atomic_write
-from custom_nets.io.bundle_metadata import METADATA, WEIGHTS, check_bundle_format, parse_metadata
+from custom_nets.utils.conventions import LithosegError
 
 CHECKSUMS = "SHA256SUMS"
 

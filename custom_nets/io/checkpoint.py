@@ -18,12 +18,12 @@ from zipfile import ZipFile, is_zipfile
 import torch
 from torch.nn.modules.module import register_module_parameter_registration_hook
 
-from custom_nets.conventions import LithosegError
+from custom_nets.bundle.metadata import WEIGHTS, check_bundle_format, check_format, read_metadata
 from custom_nets.io.atomic import atomic_write
 from custom_nets.io.bundle_archive import is_archive, read_archive
-from custom_nets.io.bundle_metadata import WEIGHTS, check_bundle_format, check_format, read_metadata
 from custom_nets.networks import NETWORKS, Network
-from custom_nets.options import as_path
+from custom_nets.options.values import as_path
+from custom_nets.utils.conventions import LithosegError
 
 FORMAT = 1
 _KEY = "lithoseg"

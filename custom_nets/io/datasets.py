@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from custom_nets.conventions import LithosegError
 from custom_nets.io.labels import is_labelme
 from custom_nets.io.logs import log_name
 from custom_nets.io.volumes import volume_name
 from custom_nets.io.volumes.folders import MASK_SUFFIX, entries, scans_in, without_data_files
 from custom_nets.io.volumes.names import FORMATS
+from custom_nets.utils.conventions import LithosegError
 
 _IMAGE_FOLDERS = ("images", "imagesTr")
 _LABEL_FOLDERS = ("labels", "labelsTr")

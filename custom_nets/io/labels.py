@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from custom_nets.conventions import UNLABELLED, LithosegError
 from custom_nets.io.logs import class_name, labelme_classes, read_labelme, read_log
 from custom_nets.io.sparse import LabelledSlices
 from custom_nets.io.volumes import RawLayout, Stream, Volume, check_same_grid, is_our_own, open_volume, volume_name
 from custom_nets.io.volumes.slices import is_picture
 from custom_nets.io.volumes.tiff import is_stack
-from custom_nets.options import as_number
+from custom_nets.options.values import as_number
+from custom_nets.utils.conventions import UNLABELLED, LithosegError
 
 _SHOWN = 8
 

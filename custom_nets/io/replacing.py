@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection
 from pathlib import Path
 
-from custom_nets.conventions import LithosegError
+from custom_nets.utils.conventions import LithosegError
 
 IsOurs = Callable[[Path], bool]
 

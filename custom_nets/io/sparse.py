@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from custom_nets.conventions import UNLABELLED, LithosegError
-from custom_nets.options import as_axis
+from custom_nets.options.values import as_axis
+from custom_nets.utils.conventions import UNLABELLED, LithosegError
 
 _RANGE = re.compile(r"(\d+)(?:-(\d+))?")
 _ABRUPT = 0.6

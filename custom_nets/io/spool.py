@@ -9,9 +9,9 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from custom_nets.conventions import LithosegError
 from custom_nets.io.atomic import make_folder
 from custom_nets.io.volumes import Stream
+from custom_nets.utils.conventions import LithosegError
 
 
 class Spool:

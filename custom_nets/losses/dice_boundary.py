@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from custom_nets.conventions import UNLABELLED
+from custom_nets.utils.conventions import UNLABELLED
 
 # Keeps the root's gradient finite on flat regions; it adds at most 1e-6 to a magnitude.
 _ROOT_EPSILON = 1e-12

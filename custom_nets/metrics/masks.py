@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from custom_nets.conventions import UNLABELLED, LithosegError
+from custom_nets.utils.conventions import UNLABELLED, LithosegError
 
 Scores = dict[str, float | None]
 Spacing = float | Sequence[float] | np.ndarray | None

@@ -10,10 +10,10 @@ from monai.handlers import IgniteMetricHandler, from_engine
 from monai.metrics import CumulativeIterationMetric, do_metric_reduction
 from monai.utils import MetricReduction
 
-from custom_nets.conventions import DEFAULT_CONNECTIVITY, LithosegError
 from custom_nets.metrics.masks import Spacing
 from custom_nets.metrics.scoring import metric_groups, score_masks
-from custom_nets.options import as_choice, as_connectivity
+from custom_nets.options.values import as_choice, as_connectivity
+from custom_nets.utils.conventions import DEFAULT_CONNECTIVITY, LithosegError
 
 _PRED_AND_LABEL = from_engine(["pred", "label"])
 

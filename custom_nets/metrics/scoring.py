@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from custom_nets.conventions import DEFAULT_CONNECTIVITY
 from custom_nets.metrics.masks import Scores, Spacing, pair_masks
 from custom_nets.metrics.overlap import overlap_scores
 from custom_nets.metrics.structure import structure_scores
 from custom_nets.metrics.surface import surface_scores
-from custom_nets.options import as_choice, as_connectivity
+from custom_nets.options.values import as_choice, as_connectivity
+from custom_nets.utils.conventions import DEFAULT_CONNECTIVITY
 
 GROUPS = ("overlap", "surface", "structure")
 

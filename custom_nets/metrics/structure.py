@@ -3,7 +3,7 @@
 import numpy as np
 
 from custom_nets.metrics.masks import MaskPair, Scores, count, ratio
-from custom_nets.void_sizes import SIZE_CLASSES, equivalent_diameters, label_voids, size_classes
+from custom_nets.utils.void_sizes import SIZE_CLASSES, equivalent_diameters, label_voids, size_classes
 
 
 def structure_scores(pair: MaskPair, connectivity: int) -> Scores:

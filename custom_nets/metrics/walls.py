@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from custom_nets.compiling import compiled
+from custom_nets.utils.compiling import compiled
 
 Mask = NDArray[np.bool_]
 Bytes = NDArray[np.uint8]

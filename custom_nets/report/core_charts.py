@@ -9,10 +9,10 @@ from markupsafe import Markup
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
+from custom_nets.analysis.core.summary import Table, named
 from custom_nets.analysis.voids.structure import Distribution, Structure
 from custom_nets.report.charts import ACCENT, INK, SERIES, chart
-from custom_nets.report.core_summary import Table, named
-from custom_nets.void_sizes import SMALL_DIAMETERS_MM
+from custom_nets.utils.void_sizes import SMALL_DIAMETERS_MM
 
 _LEAST_SECTION = 0.2  # Of the largest. The porosity of a sliver at a plug's side is mostly chance.
 _UNSURE = SERIES[5]

@@ -10,12 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from custom_nets.analysis.voids import budget
-from custom_nets.conventions import VOID, LithosegError
 from custom_nets.io.atomic import make_folder, write_json, write_table
 from custom_nets.io.mesh import MESH_START, write_mesh
 from custom_nets.io.replacing import begins_with, check_replaceable, is_our_summary
 from custom_nets.report.core_views import Core
 from custom_nets.report.page import REPORT_START
+from custom_nets.utils.conventions import VOID, LithosegError
 
 logger = logging.getLogger(__name__)
 
@@ -71,9 +71,9 @@ class CoreFiles:
 
     def _write_measurements(self, core: Core, connectivity: int, provenance: Mapping[str, str] | None) -> str:
         # A run that writes the mask alone does not wait for these imports.
+        from custom_nets.analysis.core.summary import profile_table, summarise_core, void_table
         from custom_nets.analysis.voids.structure import measure_structure
         from custom_nets.report.core_report import write_core_report
-        from custom_nets.report.core_summary import profile_table, summarise_core, void_table
 
         try:
             structure = measure_structure(core.phases, core.spacing_mm, connectivity)

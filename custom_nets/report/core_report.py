@@ -14,14 +14,14 @@ from markupsafe import Markup
 from numpy.typing import NDArray
 from PIL import Image, ImageColor
 
+from custom_nets.analysis.core.summary import Table, named
 from custom_nets.analysis.voids.structure import Structure
 from custom_nets.analysis.voids.table import KINDS
-from custom_nets.conventions import OUTSIDE, UNSURE_WITHIN
 from custom_nets.report.core_charts import profile_chart, size_chart, width_chart
-from custom_nets.report.core_summary import Table, named
 from custom_nets.report.core_views import OUTSIDE_COLOUR, Core, coarsened, extent, normals, section
 from custom_nets.report.page import picture_uri, write_page
-from custom_nets.void_sizes import SMALL_DIAMETERS_MM
+from custom_nets.utils.conventions import OUTSIDE, UNSURE_WITHIN
+from custom_nets.utils.void_sizes import SMALL_DIAMETERS_MM
 
 KIND_COLOURS = dict(zip(KINDS, ("#ffd43b", "#ff922b", "#b06cf5", "#f5402c", "#40c057"), strict=True))
 _UNSURE_COLOUR = "#19e3f5"

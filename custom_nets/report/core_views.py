@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from custom_nets.conventions import OUTSIDE
+from custom_nets.utils.conventions import OUTSIDE
 
 Greys = Callable[[tuple[slice, ...]], NDArray[np.float32]]
 

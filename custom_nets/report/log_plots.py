@@ -8,9 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.figure import Figure
 
-from custom_nets.analysis.log_sets import poles_of
-from custom_nets.analysis.log_structure import Structure
-from custom_nets.analysis.orientation import Floats
+from custom_nets.analysis.log.orientation import Floats
+from custom_nets.analysis.log.sets import poles_of
+from custom_nets.analysis.log.structure import Structure
 from custom_nets.report.charts import INK, SERIES, chart
 
 _GRID, _UNASSIGNED = "#d9dfe5", "#6b7884"

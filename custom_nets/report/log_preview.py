@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
-from custom_nets.analysis.dips import Hole
+from custom_nets.analysis.log.dips import Hole
 from custom_nets.analysis.sinusoids import Sinusoid
 from custom_nets.io.logs import write_picture
 from custom_nets.report.log_pictures import FRACTURE, busiest_row, shown

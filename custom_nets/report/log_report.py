@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from custom_nets.analysis.dips import Hole
-from custom_nets.analysis.log_density import TERZAGHI_CAP, WINDOW_ROWS
-from custom_nets.analysis.log_structure import Structure
+from custom_nets.analysis.log.density import TERZAGHI_CAP, WINDOW_ROWS
+from custom_nets.analysis.log.dips import Hole
+from custom_nets.analysis.log.structure import Structure
 from custom_nets.analysis.sinusoids import Sinusoid
 from custom_nets.report.log_pictures import FRACTURE, NULL, TILE_ROWS, busiest_row, make_tiles
 from custom_nets.report.log_plots import rose, set_colour, stereonet

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from custom_nets import __version__
-from custom_nets.analysis.dips import Hole
-from custom_nets.analysis.log_density import TERZAGHI_CAP, Indices
-from custom_nets.analysis.log_structure import Structure
+from custom_nets.analysis.log.density import TERZAGHI_CAP, Indices
+from custom_nets.analysis.log.dips import Hole
+from custom_nets.analysis.log.structure import Structure
 from custom_nets.io.atomic import write_table
 from custom_nets.io.logs import LasItem, write_las
 from custom_nets.io.replacing import begins_with

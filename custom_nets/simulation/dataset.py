@@ -10,12 +10,12 @@ import numpy as np
 from PIL import Image
 from tqdm import trange
 
-from custom_nets.conventions import LithosegError
 from custom_nets.io.atomic import atomic_write, write_json
 from custom_nets.io.logs import read_log, write_picture
 from custom_nets.io.volumes import new_header, read_volume, write_volume
 from custom_nets.simulation.borehole import SimulatedLog, simulate_log
 from custom_nets.simulation.core import SimulatedCore, simulate_core
+from custom_nets.utils.conventions import LithosegError
 
 
 def write_core(folder: Path, name: str, core: SimulatedCore) -> None:

@@ -11,8 +11,8 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
-from custom_nets.angles import column_angles, wrapped
 from custom_nets.simulation.grid import Field
+from custom_nets.utils.angles import column_angles, wrapped
 
 _SUPERSAMPLING = 3
 

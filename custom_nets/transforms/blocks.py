@@ -11,9 +11,9 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from custom_nets.conventions import UNLABELLED
 from custom_nets.transforms.first_pass import SurveyedScan
 from custom_nets.transforms.log_scaling import ScaledLog
+from custom_nets.utils.conventions import UNLABELLED
 
 _ON_TARGET = 0.5
 _THIN = 0.06

@@ -8,14 +8,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from custom_nets.conventions import SAMPLES, LithosegError
 from custom_nets.io.volumes import Volume
-from custom_nets.options import as_choice
+from custom_nets.options.values import as_choice
 from custom_nets.transforms.gaps import GapFinder, MendedScan, Unmeasured
 from custom_nets.transforms.intensity import Scaling, minmax_scaling, rock_scaling
 from custom_nets.transforms.outline import Outline
 from custom_nets.transforms.sample import find_outline
 from custom_nets.transforms.thumbnail import SlabSource, Thumbnail, ThumbnailMaker, slabs_ahead, slabs_of
+from custom_nets.utils.conventions import SAMPLES, LithosegError
 
 SCALINGS = ("rock", "minmax")
 

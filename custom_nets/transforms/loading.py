@@ -11,12 +11,12 @@ import numpy as np
 from monai.transforms import Transform
 from numpy.typing import NDArray
 
-from custom_nets.conventions import SAMPLES, UNLABELLED
 from custom_nets.io.labels import read_core_label
 from custom_nets.io.volumes import check_same_grid, open_volume, raw_layout, volume_name, with_voxel_size
-from custom_nets.options import as_choice, as_spacing
+from custom_nets.options.values import as_choice, as_spacing
 from custom_nets.simulation import simulate_core
 from custom_nets.transforms.first_pass import SCALINGS, check_measured, survey
+from custom_nets.utils.conventions import SAMPLES, UNLABELLED
 
 
 class LoadCored(Transform):

@@ -9,13 +9,13 @@ import numpy as np
 from monai.transforms import Transform
 from numpy.typing import NDArray
 
-from custom_nets.conventions import UNLABELLED
 from custom_nets.io.labels import check_same_size, is_labelme, read_log_label
 from custom_nets.io.logs import ImageLog, log_name, read_labelme, read_log
 from custom_nets.io.volumes.nifti import is_nifti
-from custom_nets.options import as_choice, as_number
+from custom_nets.options.values import as_choice, as_number
 from custom_nets.simulation import simulate_log
 from custom_nets.transforms.log_scaling import LOG_SCALINGS, scale_log
+from custom_nets.utils.conventions import UNLABELLED
 
 
 class LoadLogd(Transform):

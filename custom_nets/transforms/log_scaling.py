@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from custom_nets.options import as_choice
+from custom_nets.options.values import as_choice
 from custom_nets.transforms.pad_gaps import painted_gaps
 
 LOG_SCALINGS = {"colour": 4, "grey": 1}

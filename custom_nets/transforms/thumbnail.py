@@ -10,7 +10,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from custom_nets.prefetch import prefetched
+from custom_nets.utils.prefetch import prefetched
 
 _CELLS = 1_000_000
 _SLAB_VOXELS = 2**22

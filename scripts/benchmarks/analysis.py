@@ -11,7 +11,7 @@ import numpy as np
 from benchmarks.jobs import OUT, Call, Row, Settings, call, lithoseg
 from benchmarks.masks import REAL_DATA, mask, read
 from benchmarks.worker import Timing, clock
-from custom_nets.conventions import DEFAULT_CONNECTIVITY
+from custom_nets.utils.conventions import DEFAULT_CONNECTIVITY
 
 
 def rows(settings: Settings) -> Iterator[Row]:
@@ -43,9 +43,9 @@ def ours(path: str) -> Timing:
 
 def page(path: str, out: str) -> Timing:
     """The report's pictures, charts and HTML, from what has been measured."""
+    from custom_nets.analysis.core.summary import profile_table, summarise_core
     from custom_nets.analysis.voids.structure import measure_structure
     from custom_nets.report.core_report import write_core_report
-    from custom_nets.report.core_summary import profile_table, summarise_core
     from custom_nets.report.core_views import Core
 
     core, report = Core("mask", read(path), (0.05,) * 3, "box", None), Path(out, "report.html")

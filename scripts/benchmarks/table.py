@@ -20,8 +20,8 @@ def machine(device: str) -> tuple[str, str | None]:
     import monai
     import torch
 
-    from custom_nets.conventions import LithosegError
-    from custom_nets.inferers.hardware import fast_dtype, pick_device
+    from custom_nets.utils.conventions import LithosegError
+    from custom_nets.utils.hardware import fast_dtype, pick_device
 
     try:
         chosen = pick_device(device)

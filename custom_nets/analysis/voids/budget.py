@@ -6,8 +6,8 @@ import math
 from collections.abc import Sequence
 from pathlib import Path
 
-from custom_nets.conventions import LithosegError
 from custom_nets.memory import usable_bytes
+from custom_nets.utils.conventions import LithosegError
 
 BYTES_PER_VOXEL, BYTES_PER_VOID_VOXEL = 8.5, 14
 """With one step at a time."""

@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from custom_nets.compiling import compiled
-from custom_nets.conventions import OUTSIDE, VOID
+from custom_nets.utils.compiling import compiled
+from custom_nets.utils.conventions import OUTSIDE, VOID
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.int64]

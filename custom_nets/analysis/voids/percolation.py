@@ -10,7 +10,7 @@ import numpy as np
 from custom_nets.analysis.voids.grid import Distances, Grid, Indices, Labels
 from custom_nets.analysis.voids.routes import tortuosities
 from custom_nets.analysis.voids.search import widest_ball
-from custom_nets.conventions import OUTSIDE, VOID
+from custom_nets.utils.conventions import OUTSIDE, VOID
 
 _CONE_VOXELS = 6
 

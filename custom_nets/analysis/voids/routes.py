@@ -7,8 +7,8 @@ import math
 import numpy as np
 
 from custom_nets.analysis.voids.grid import STEPS, Distances, Floats, Grid, Indices, Phases
-from custom_nets.compiling import compiled
-from custom_nets.conventions import VOID
+from custom_nets.utils.compiling import compiled
+from custom_nets.utils.conventions import VOID
 
 _FARTHEST_PULL = 256  # Steps.
 _SHORTEST_SPAN = 6  # Voxels.

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from custom_nets.analysis.voids.grid import STEPS, Directory, Distances, Grid, Indices, slot_of
-from custom_nets.compiling import compiled
+from custom_nets.utils.compiling import compiled
 
 Costs = NDArray[np.int32]
 

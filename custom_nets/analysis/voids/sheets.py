@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from custom_nets.analysis.voids.grid import Directory, Floats, Grid, Indices, Labels, Phases, slot_of
 from custom_nets.analysis.voids.thickness import Radii
-from custom_nets.compiling import compiled
-from custom_nets.conventions import OUTSIDE, VOID
+from custom_nets.utils.compiling import compiled
+from custom_nets.utils.conventions import OUTSIDE, VOID
 
 _VOXELS_PER_PROBE, _LEAST_PROBES, _MOST_PROBES = 40, 6, 2000
 _REACH_RADII, _REACH_VOXELS = 3.0, 1.5

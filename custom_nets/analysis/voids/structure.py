@@ -18,9 +18,9 @@ from custom_nets.analysis.voids.sheets import probe_sheets
 from custom_nets.analysis.voids.table import FRACTURE, Axes, Voids, describe_voids
 from custom_nets.analysis.voids.tallies import tally
 from custom_nets.analysis.voids.thickness import Radii, local_radii, tally_radii, wall_distances
-from custom_nets.conventions import DEFAULT_CONNECTIVITY, OUTSIDE, ROCK, VOID, LithosegError
 from custom_nets.memory import release_freed_memory
-from custom_nets.void_sizes import label_voids
+from custom_nets.utils.conventions import DEFAULT_CONNECTIVITY, OUTSIDE, ROCK, VOID, LithosegError
+from custom_nets.utils.void_sizes import label_voids
 
 MAX_VOIDS = 5_000_000
 

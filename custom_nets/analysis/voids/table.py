@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from custom_nets.analysis.voids.grid import Floats, Grid, Indices
 from custom_nets.analysis.voids.sheets import Probes
 from custom_nets.analysis.voids.tallies import Tallies
-from custom_nets.void_sizes import equivalent_diameters, size_classes
+from custom_nets.utils.void_sizes import equivalent_diameters, size_classes
 
 KINDS = ("pore", "vug", "cave", "fracture", "channel")
 FRACTURE, CHANNEL = KINDS.index("fracture"), KINDS.index("channel")

@@ -9,8 +9,8 @@ from itertools import product
 import numpy as np
 
 from custom_nets.analysis.voids.grid import STEPS, Floats, Grid, Indices, Labels, Phases
-from custom_nets.compiling import compiled
-from custom_nets.conventions import OUTSIDE, ROCK, VOID
+from custom_nets.utils.compiling import compiled
+from custom_nets.utils.conventions import OUTSIDE, ROCK, VOID
 
 _VOXELS, _EULER, _WALL, _MOUTH, _FIRST, _SECOND, _COLUMNS = 0, 1, 2, 3, 4, 7, 16
 _EARLIER = STEPS[:13]

@@ -20,8 +20,8 @@ from custom_nets.analysis.voids.grid import (
     slot_of,
     voids_before,
 )
-from custom_nets.compiling import compiled
-from custom_nets.conventions import ROCK, VOID
+from custom_nets.utils.compiling import compiled
+from custom_nets.utils.conventions import ROCK, VOID
 
 Radii = NDArray[np.uint16]
 

@@ -7,8 +7,8 @@ from typing import Any, TypeGuard
 import torch
 from torch import Tensor, nn
 
+from custom_nets.inferers.fold_batch_norm import folded
 from custom_nets.inferers.streaming.layers import Convolution, Gated, Greatest, Layer, Patches
-from custom_nets.inferers.tuning import folded
 from custom_nets.networks import MultiScaleAttentionUNet
 
 _STREAMED = {

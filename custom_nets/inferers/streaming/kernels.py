@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from custom_nets.inferers.hardware import has_onednn
+from custom_nets.utils.hardware import has_onednn
 
 Kernel = Callable[[Tensor], Tensor]
 

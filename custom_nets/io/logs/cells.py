@@ -14,8 +14,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from custom_nets.conventions import LithosegError
 from custom_nets.io.logs.image_log import check_limit
+from custom_nets.utils.conventions import LithosegError
 
 Line = tuple[int, str]
 """A line's number, from 1, and its text."""

@@ -10,12 +10,12 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from custom_nets.conventions import LithosegError
 from custom_nets.io.logs.cells import read_numbers
 from custom_nets.io.logs.depths import Depths
 from custom_nets.io.logs.image_log import MIN_SIDE, ImageLog, check_size, is_null, new_log
 from custom_nets.io.logs.names import image_columns
 from custom_nets.io.logs.table import Table, read_table
+from custom_nets.utils.conventions import LithosegError
 
 
 def read_csv(path: Path, channel: str | None) -> tuple[ImageLog, Depths | None]:

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from custom_nets.conventions import LithosegError
 from custom_nets.io.logs.image_log import MIN_SIDE, ImageLog, blocks, check_size, is_null
+from custom_nets.utils.conventions import LithosegError
 
 Floats = NDArray[np.float64]
 _GAP_STEPS = 1.75

@@ -7,11 +7,11 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from custom_nets.conventions import LithosegError
-from custom_nets.extras import require
 from custom_nets.io.logs.depths import Depths
 from custom_nets.io.logs.image_log import MIN_SIDE, ImageLog, check_size, new_log
 from custom_nets.io.logs.names import choose, depth_unit, metres_per_unit, unit_length_m
+from custom_nets.utils.conventions import LithosegError
+from custom_nets.utils.extras import require
 
 
 def read_dlis(path: Path, channel: str | None) -> tuple[ImageLog, Depths | None]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from custom_nets.conventions import LithosegError
 from custom_nets.io.logs import pictures
 from custom_nets.io.logs.csv_log import read_csv
 from custom_nets.io.logs.depths import on_even_grid
@@ -13,6 +12,7 @@ from custom_nets.io.logs.image_log import ImageLog, reading
 from custom_nets.io.logs.las import read_las
 from custom_nets.io.logs.nifti_log import read_nifti
 from custom_nets.io.volumes import nifti
+from custom_nets.utils.conventions import LithosegError
 
 _WITH_DEPTHS = {".csv": read_csv, ".las": read_las, ".dlis": read_dlis}
 SUFFIXES = (*pictures.SUFFIXES, *nifti.SUFFIXES, *_WITH_DEPTHS)

@@ -17,11 +17,11 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
-from custom_nets.conventions import LithosegError
 from custom_nets.io.logs import pictures
 from custom_nets.io.logs.formats import read_log
 from custom_nets.io.logs.image_log import ImageLog, reading
-from custom_nets.options import as_number
+from custom_nets.options.values import as_number
+from custom_nets.utils.conventions import LithosegError
 
 _BACKGROUND = "_background_"
 _LEAST_POINTS = {

@@ -12,11 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from custom_nets.conventions import LithosegError
 from custom_nets.io.logs.cells import Dialect, Line, decimal_mark, numbered_lines, read_numbers
 from custom_nets.io.logs.depths import Depths
 from custom_nets.io.logs.image_log import ImageLog, is_null, new_log
 from custom_nets.io.logs.names import depth_unit, image_columns, metres_per_unit, unit_length_m
+from custom_nets.utils.conventions import LithosegError
 
 _DATA = re.compile(r"\s*~(A|LOG_DATA)", re.I)
 _TOUCHING = re.compile(r"-(?<=\d-)")

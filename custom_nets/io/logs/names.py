@@ -10,8 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
-from custom_nets.conventions import LithosegError
 from custom_nets.io.logs.image_log import MIN_SIDE
+from custom_nets.utils.conventions import LithosegError
 
 _METRES = {
     **dict.fromkeys(("m", "meter", "meters", "metre", "metres"), 1.0),

@@ -10,10 +10,10 @@ import nibabel as nib
 import numpy as np
 from numpy.typing import NDArray
 
-from custom_nets.conventions import LithosegError
 from custom_nets.io.logs.image_log import ImageLog, check_size, is_null, new_log
 from custom_nets.io.volumes import read_volume
 from custom_nets.io.volumes.geometry import unit_mm
+from custom_nets.utils.conventions import LithosegError
 
 _FAR_LINES = 32
 _MOST_COLUMNS = 4096

@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 from PIL import Image
 from PIL.PngImagePlugin import PngImageFile, PngInfo
 
-from custom_nets.conventions import LithosegError
 from custom_nets.io.atomic import atomic_write
 from custom_nets.io.logs.image_log import ImageLog, check_limit, new_log
 from custom_nets.io.volumes.pictures import TIFF_STARTS, check_page, decode_page, decode_picture
+from custom_nets.utils.conventions import LithosegError
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff")
 _WRITER = ("Software", "lithoseg")

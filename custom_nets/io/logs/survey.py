@@ -10,10 +10,10 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from custom_nets.conventions import LithosegError
 from custom_nets.io.logs.cells import read_numbers
 from custom_nets.io.logs.image_log import is_null, reading
 from custom_nets.io.logs.table import Table, read_table
+from custom_nets.utils.conventions import LithosegError
 
 _INCLINATION = r"(?:hole|well)?[ _]?(?:inc|incl|inclin|inclination|dev|devi|deviation|hdev|sdev|tilt|drift)"
 _AZIMUTH = r"(?:hole|well|true|grid)?[ _]?(?:az|azi|azm|azim|azimuth|haz|hazi|hazim|bearing)"

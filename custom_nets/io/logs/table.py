@@ -10,10 +10,10 @@ from pathlib import Path
 
 import numpy as np
 
-from custom_nets.conventions import LithosegError
 from custom_nets.io.logs.cells import Dialect, Line, decimal_mark, numbered_lines
 from custom_nets.io.logs.image_log import MIN_SIDE
 from custom_nets.io.logs.names import depth_unit, metres_per_unit, unit_length_m
+from custom_nets.utils.conventions import LithosegError
 
 _SAMPLE_LINES = 200
 _MOST_SAMPLE_LINES = 20_000  # Rows of nulls show no layout, and a log can start with many.

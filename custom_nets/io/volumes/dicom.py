@@ -11,12 +11,12 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from custom_nets.conventions import LithosegError
 from custom_nets.io.volumes.dicom_files import pixel_bytes
 from custom_nets.io.volumes.geometry import known, placed_header
 from custom_nets.io.volumes.itk_reader import Grid, grid_of, itk_image, itk_reader
 from custom_nets.io.volumes.stream import Runs, Stream
 from custom_nets.io.volumes.volume import Volume, checked_shape, reading
+from custom_nets.utils.conventions import LithosegError
 
 _TAGS = {
     "type": "0008|0008",

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import BinaryIO
 
-from custom_nets.conventions import LithosegError
+from custom_nets.utils.conventions import LithosegError
 
 SUFFIXES = (".dcm", ".dicom", ".ima")
 _PREAMBLE_BYTES = 128

@@ -7,7 +7,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from custom_nets.conventions import LithosegError
 from custom_nets.io.volumes import metaimage, nrrd, raw
 from custom_nets.io.volumes.dicom_files import stubs
 from custom_nets.io.volumes.names import file_name, has_suffix, volume_name
@@ -17,6 +16,7 @@ from custom_nets.io.volumes.tiff import is_stack
 from custom_nets.io.volumes.volume import reading
 from custom_nets.io.volumes.writing import is_our_own
 from custom_nets.io.volumes.zarr_reading import has_zarr_suffix, is_zarr
+from custom_nets.utils.conventions import LithosegError
 
 MASK_SUFFIX = "_seg"
 _PREVIEW = "_preview.png"

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 
-from custom_nets.conventions import LithosegError
 from custom_nets.io.volumes import metaimage, nifti, nrrd, slices
 from custom_nets.io.volumes.dicom import open_dicom
 from custom_nets.io.volumes.dicom_files import is_dicom
@@ -17,6 +16,7 @@ from custom_nets.io.volumes.names import FORMATS, has_suffix
 from custom_nets.io.volumes.raw import RawLayout, open_raw
 from custom_nets.io.volumes.volume import Volume, reading
 from custom_nets.io.volumes.zarr_reading import is_zarr, open_zarr
+from custom_nets.utils.conventions import LithosegError
 
 logger = logging.getLogger(__name__)
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
-from custom_nets.conventions import LithosegError
 from custom_nets.io.volumes.itk_reader import grid_of_text
 from custom_nets.io.volumes.text_headers import TextHeader, key, lines, listed_files, open_described
 from custom_nets.io.volumes.volume import Volume, checked_shape
 from custom_nets.io.volumes.voxels import Stored
+from custom_nets.utils.conventions import LithosegError
 
 SUFFIXES = (".mha", ".mhd")
 _PER_AXIS = ("DimSize", "ElementSpacing", "ElementSize", "Offset", "Position", "Origin")

@@ -6,11 +6,11 @@ import re
 from itertools import takewhile
 from pathlib import Path
 
-from custom_nets.conventions import LithosegError
 from custom_nets.io.volumes.itk_reader import grid_of_text
 from custom_nets.io.volumes.text_headers import TextHeader, key, lines, listed_files, open_described
 from custom_nets.io.volumes.volume import Volume
 from custom_nets.io.volumes.voxels import Stored
+from custom_nets.utils.conventions import LithosegError
 
 SUFFIXES = (".nrrd", ".nhdr")
 _GRID_FIELDS = (

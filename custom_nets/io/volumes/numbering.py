@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 
-from custom_nets.conventions import LithosegError
+from custom_nets.utils.conventions import LithosegError
 
 APART = "or if they are separate scans name the files"
 _NUMBER = re.compile(r"(\d+)")

@@ -13,7 +13,7 @@ from PIL.BmpImagePlugin import BmpImageFile
 from PIL.JpegImagePlugin import JpegImageFile
 from PIL.PngImagePlugin import PngImageFile
 
-from custom_nets.conventions import LithosegError
+from custom_nets.utils.conventions import LithosegError
 
 TIFF_STARTS = (b"II", b"MM")
 # Unlike `Image.open`, the formats' own classes have no size limit below ours.

@@ -12,12 +12,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from custom_nets.conventions import LithosegError
 from custom_nets.io.volumes.geometry import unplaced_header
 from custom_nets.io.volumes.stream import Stream
 from custom_nets.io.volumes.volume import Volume, checked_shape
 from custom_nets.io.volumes.voxels import Stored, stored_voxels
-from custom_nets.options import as_count
+from custom_nets.options.values import as_count
+from custom_nets.utils.conventions import LithosegError
 
 _CHECKED_VOXELS = 2**20
 SUFFIXES = (".raw", ".vol")

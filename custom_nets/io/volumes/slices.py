@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from custom_nets.conventions import LithosegError
 from custom_nets.io.volumes import tiff
 from custom_nets.io.volumes.geometry import Spacing, known, unplaced_header
 from custom_nets.io.volumes.itk_reader import itk_reader
@@ -18,6 +17,7 @@ from custom_nets.io.volumes.pictures import ColourError, decode_picture, grey
 from custom_nets.io.volumes.stream import Runs, Stream
 from custom_nets.io.volumes.tiff_metadata import Description
 from custom_nets.io.volumes.volume import Volume, checked_shape, reading
+from custom_nets.utils.conventions import LithosegError
 
 SUFFIXES = (*tiff.SUFFIXES, ".png", ".bmp", ".jpg", ".jpeg")
 # A PNG of one bit a pixel, at deflate's best.

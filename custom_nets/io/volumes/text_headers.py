@@ -13,11 +13,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
-from custom_nets.conventions import LithosegError
 from custom_nets.io.volumes.geometry import known, placed_header, unit_in_mm
 from custom_nets.io.volumes.itk_reader import Grid
 from custom_nets.io.volumes.volume import Volume, checked_shape
 from custom_nets.io.volumes.voxels import Stored, stored_voxels
+from custom_nets.utils.conventions import LithosegError
 
 _MOST_HEADER_BYTES = 2**24
 _NUMBERED = re.compile(r"(.*%\d{0,2}d.*?)\s+(-?\d+)\s+(-?\d+)(?:\s+(-?[1-9]\d*))?(?:\s+\d)?")

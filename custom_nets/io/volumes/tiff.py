@@ -13,12 +13,12 @@ from typing import Any
 
 import numpy as np
 
-from custom_nets.conventions import LithosegError
 from custom_nets.io.volumes.pictures import check_page, decode_page, grey
 from custom_nets.io.volumes.stream import Runs, Stream
 from custom_nets.io.volumes.tiff_metadata import Description, describe
 from custom_nets.io.volumes.volume import checked_shape, reading
 from custom_nets.io.volumes.voxels import Stored, stored_voxels
+from custom_nets.utils.conventions import LithosegError
 
 SUFFIXES = (".ome.tiff", ".ome.tif", ".tiff", ".tif")
 

@@ -12,8 +12,8 @@ from typing import Any
 import nibabel as nib
 import numpy as np
 
-from custom_nets.conventions import LithosegError
 from custom_nets.io.volumes.geometry import Spacing, declared_unit_mm, is_placed, unit_mm, unplaced_header
+from custom_nets.utils.conventions import LithosegError
 
 MAX_VOXELS = 2**35
 

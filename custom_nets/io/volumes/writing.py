@@ -14,7 +14,6 @@ import numpy as np
 from isal import igzip
 from numpy.typing import DTypeLike, NDArray
 
-from custom_nets.conventions import LithosegError
 from custom_nets.io.atomic import atomic_write
 from custom_nets.io.replacing import begins_with, check_replaceable
 from custom_nets.io.volumes.geometry import Spacing, header_spacing_mm
@@ -23,6 +22,7 @@ from custom_nets.io.volumes.tiff import is_tiff, open_tiff
 from custom_nets.io.volumes.volume import reading
 from custom_nets.io.volumes.zarr_reading import OWN_KEY, attributes, has_zarr_suffix
 from custom_nets.io.volumes.zarr_writing import write_zarr
+from custom_nets.utils.conventions import LithosegError
 
 _WRITER = "written by lithoseg"
 _MARK = re.compile(_WRITER + "(?: ([0-9a-fA-F]{1,32}))?")

@@ -11,11 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from custom_nets.conventions import LithosegError
-from custom_nets.extras import require
 from custom_nets.io.volumes.geometry import known, placed_header, unit_in_mm, unplaced_header
 from custom_nets.io.volumes.stream import Runs, Stream
 from custom_nets.io.volumes.volume import Volume, checked_shape
+from custom_nets.utils.conventions import LithosegError
+from custom_nets.utils.extras import require
 
 SUFFIXES = (".ome.zarr", ".zarr")
 OWN_KEY = "lithoseg"

@@ -10,10 +10,10 @@ import nibabel as nib
 import numpy as np
 from numpy.typing import NDArray
 
-from custom_nets.extras import require
 from custom_nets.io.atomic import atomic_folder, write_json
 from custom_nets.io.volumes.geometry import is_placed, known, lps_affine, unit_mm
 from custom_nets.io.volumes.zarr_reading import OWN_KEY
+from custom_nets.utils.extras import require
 
 _CHUNK = (32, 256, 256)
 _MOST_LEVELS = 5

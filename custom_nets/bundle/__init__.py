@@ -1,0 +1,1 @@
+"""A model as others receive it: metadata, model card, code, the packed zip and ONNX."""

@@ -1,0 +1,98 @@
+"""A bundle's ``metadata.json``: its format version, and what it says of trained weights."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from copy import deepcopy
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from custom_nets import __version__
+from custom_nets.utils.conventions import LithosegError
+
+if TYPE_CHECKING:
+    from custom_nets.io.checkpoint import Model
+
+FORMAT = 1
+WEIGHTS, METADATA, CARD, LICENCE = "models/model.pt", "configs/metadata.json", "docs/README.md", "LICENSE"
+PATH_IDS = ("dataset_dir", "output_dir", "checkpoint", "bundle_root", "survey", "start_from")
+"""The ids of a config that name a file or a folder."""
+
+_LOG_CHANNELS = ("brightness, scaled along depth", "red against blue", "green against red and blue", "1 at nulls")
+_INPUTS = {
+    "rock": (("grey level, with rock at 0 and the darkest voids near -1",), (-4, 4)),
+    "minmax": (("grey level, from the scan's least to its greatest",), (0, 1)),
+    "colour": (_LOG_CHANNELS, (-4, 4)),
+    "grey": (_LOG_CHANNELS[:1], (-4, 4)),
+}
+"""The network's channels and the range of their values, by the checkpoint's scaling."""
+
+
+def parse_metadata(content: bytes) -> dict[str, Any]:
+    """The metadata in `content`, or nothing if it is no JSON object."""
+    try:
+        metadata = json.loads(content)
+    except (ValueError, RecursionError):
+        return {}
+    return metadata if isinstance(metadata, dict) else {}
+
+
+def read_metadata(bundle: Path) -> dict[str, Any]:
+    """A bundle's ``metadata.json``, or nothing if it has none that can be read."""
+    try:
+        return parse_metadata((bundle / METADATA).read_bytes())
+    except OSError:
+        return {}
+
+
+def check_format(path: Path, found: object, known: int) -> None:
+    """Fails unless the format `found` in `path` is `known` or an earlier one."""
+    if not isinstance(found, int | float):
+        raise LithosegError(f"{path}: its format {found!r:.20} is not a number; undo the edit, or get a new copy.")
+    if found > known:
+        raise LithosegError(f"{path}: its format {found!r:.20} is newer than {known}; upgrade lithoseg.")
+
+
+def check_bundle_format(path: Path, metadata: dict[str, Any]) -> None:
+    """Fails if a later release made the bundle in a way that this one does not know."""
+    check_format(path, metadata.get("format_version", 1), FORMAT)
+
+
+def describes(metadata: dict[str, Any], weights: bytes) -> bool:
+    """Whether `metadata` was written for this very checkpoint."""
+    about = metadata.get("weights")
+    return isinstance(about, dict) and about.get("sha256") == hashlib.sha256(weights).hexdigest()
+
+
+def trained_metadata(source: dict[str, Any], model: Model, weights: bytes) -> dict[str, Any]:
+    """The metadata `source`, with all that it says of its own weights replaced by what `model` records."""
+    notes, metadata = model.training, deepcopy(source)
+    image = metadata.get("network_data_format", {}).get("inputs", {}).get("image")
+    if image and model.scaling in _INPUTS:
+        channels, value_range = _INPUTS[model.scaling]
+        channel_def = {str(number): meaning for number, meaning in enumerate(channels)}
+        image |= {"num_channels": len(channels), "channel_def": channel_def, "value_range": list(value_range)}
+    version = notes.get("lithoseg", __version__)
+    return metadata | {
+        "format_version": FORMAT,
+        "name": str(metadata.get("name", "lithoseg")).removesuffix(", trained") + ", trained",
+        "version": version,
+        "changelog": {version: "Trained from the bundle's training config."},
+        "data_source": _data_source(notes),
+        "eval_metrics": {"mean_dice": notes["val_mean_dice"]} if "val_mean_dice" in notes else {},
+        "weights": {
+            "sha256": hashlib.sha256(weights).hexdigest(),
+            "preset": model.preset,
+            "network": model.network.arguments,
+        },
+        "training": notes,
+    }
+
+
+def _data_source(notes: dict[str, Any]) -> str:
+    if notes.get("data") == "simulated":
+        return "Simulations from custom_nets.simulation"
+    if "images" in notes:
+        return f"The trainer's own labelled images, {notes['images']} in all, which are not in the bundle"
+    return "That of the training run, which is not in the bundle"

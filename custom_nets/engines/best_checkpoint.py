@@ -1,0 +1,175 @@
+"""The handler that validates a training run, keeps its models, and resumes it."""
+
+from __future__ import annotations
+
+import logging
+import time
+from copy import deepcopy
+from dataclasses import asdict
+from typing import Any
+
+from ignite.engine import Engine, Events
+
+from custom_nets import __version__
+from custom_nets.io.atomic import write_json
+from custom_nets.io.checkpoint import Model, save_model
+from custom_nets.options.values import as_count, as_flag, as_path
+from custom_nets.training.core_data import Split
+from custom_nets.training.history import History, best_threshold_dice
+from custom_nets.training.resume_state import load_state, save_state
+from custom_nets.training.run_folder import BEST, CURVE, LAST, RECORD, RESUME, claim_folder, complete_bundle
+
+logger = logging.getLogger(__name__)
+
+_SUSPECT = 0.5
+_FEW_STEPS = 100
+_TRAINING_PER_VALIDATION = 12  # In time, under a budget of minutes.
+
+
+class KeepModels:
+    """Validates before training, every `interval` epochs and at the last, and writes the run's files.
+
+    ``model.pt`` has the best validation score so far, be it that of the weights that training began with.
+    Under a budget of minutes, validation comes as often as it can in a twelfth of the time.
+
+    Args:
+        overwrite: replace the models of an earlier run, which is otherwise refused.
+        resume: go on from ``resume.pt``, if there is one.
+        bundle_root: the bundle whose configs make the folder a bundle too.
+    """
+
+    def __init__(
+        self,
+        output_dir: str,
+        validator: Any,
+        interval: int,
+        split: Split,
+        overwrite: bool = False,
+        resume: bool = False,
+        bundle_root: str | None = None,
+    ) -> None:
+        self.folder = as_path("output_dir", output_dir)
+        self.validator, self.split = validator, split
+        self.interval = as_count("val_interval", interval)
+        self.overwrite, self.resume = as_flag("overwrite", overwrite), as_flag("resume", resume)
+        self.source = None if bundle_root is None else as_path("bundle_root", bundle_root)
+        self.history = History()
+        self.best: Any = None
+        self.written: int | None = None
+        self.validated_at = 0.0
+
+    def attach(self, engine: Engine) -> None:
+        engine.add_event_handler(Events.STARTED, self._begin)
+        engine.add_event_handler(Events.EPOCH_COMPLETED, self._keep)
+        engine.add_event_handler(Events.COMPLETED, self._conclude)
+
+    def _settings(self, trainer: Any) -> dict[str, Any]:
+        return trainer.settings | {"split": self.split.names, "set of labels": self.split.digest}
+
+    def _data(self) -> dict[str, Any]:
+        """What the weights may say of their data. They are passed on, so they name no scan."""
+        if not self.split.shapes:
+            return {"data": "simulated"}
+        return {
+            "data": "labelled",
+            "images": len({item["image"] for item in (*self.split.train, *self.split.validation)}),
+        }
+
+    def _begin(self, trainer: Any) -> None:
+        resuming = self.resume and (self.folder / RESUME).is_file()
+        claim_folder(self.folder, self.overwrite or resuming, self.source)
+        if resuming:
+            state = load_state(self.folder / RESUME, self._settings(trainer))
+            trainer.restore(state["trainer"])
+            self.history, self.best = History(**state["history"]), deepcopy(trainer.module)
+            self.best.load_state_dict(state["best"] or trainer.module.state_dict())
+            logger.info("Resuming after epoch %d, at step %d.", trainer.state.epoch, trainer.state.iteration)
+            if not trainer.processes.rank:
+                for unfinished in (*self.folder.glob(".*.partial"), *self.folder.glob("*/.*.partial")):
+                    unfinished.unlink()
+        trainer.processes.agree(0)  # None writes before all have looked.
+        if not resuming and trainer.recipe.start:
+            self._validate(trainer)
+            if self.history.scores[0] < _SUSPECT:
+                logger.warning(
+                    "That is low. If the labels cover only part of the data, stop and name it with --labelled_slices "
+                    "or --ignore_label, or the rest is learnt as rock."
+                )
+
+    def _validate(self, trainer: Any) -> None:
+        epoch, start, state = trainer.state.epoch, time.monotonic(), self.validator.state
+        self.validator.run(epoch)
+        trainer.reserved_seconds, self.validated_at = time.monotonic() - start, time.monotonic()
+        self.history.metrics = {name: float(value) for name, value in state.metrics.items()}
+        self.history.scores[epoch] = self.history.metrics[state.key_metric_name]
+        if self.history.threshold is None:
+            self.history.threshold = best_threshold_dice(self.validator.dataset)
+        if epoch == self.history.best_epoch:
+            self.best = deepcopy(trainer.module)
+        when = f"Epoch {epoch}" if epoch else "Before training"
+        logger.info("%s: %s %.4f", when, state.key_metric_name, self.history.scores[epoch])
+
+    def _keep(self, trainer: Any) -> None:
+        epoch = trainer.state.epoch
+        self.history.steps[epoch], self.history.losses[epoch] = trainer.state.iteration, trainer.epoch_loss
+        affordable = time.monotonic() - self.validated_at >= _TRAINING_PER_VALIDATION * trainer.reserved_seconds
+        due = trainer.processes.agree(affordable) if trainer.minutes else epoch % self.interval == 0
+        if due or epoch == trainer.state.max_epochs:
+            self._validate(trainer)
+        if not trainer.processes.rank:
+            # This file goes first: from it, a resumed run writes all the others again.
+            best = self.best and self.best.state_dict()
+            state = {"trainer": trainer.snapshot(), "history": asdict(self.history), "best": best}
+            save_state(self.folder / RESUME, self._settings(trainer), state)
+            self._write_models(trainer)
+
+    def _write_models(self, trainer: Any) -> None:
+        history, recipe = self.history, trainer.recipe
+
+        def model(network: Any, epoch: int) -> Model:
+            notes: dict[str, Any] = {"lithoseg": __version__, "epoch": epoch, "steps": history.steps[epoch]}
+            notes |= {"start": "trained" if recipe.start else "random"} | self._data()
+            if epoch in history.scores:
+                notes[self.validator.state.key_metric_name] = history.scores[epoch]
+                notes |= {"dice_before": history.scores.get(0), "dice_of_threshold": history.threshold}
+            return Model(network, recipe.preset, recipe.scaling, notes)
+
+        save_model(self.folder / LAST, model(trainer.module, trainer.state.epoch))
+        if not history.scores:
+            return
+        if self.written != history.best_epoch:
+            self.written = history.best_epoch
+            save_model(self.folder / BEST, model(self.best, self.written))
+            if self.source:
+                complete_bundle(self.folder, self.source, recipe.job)
+        by_epoch = {"validation_by_epoch": history.scores, "loss_by_epoch": history.losses}
+        write_json(self.folder / RECORD, {"split": self.split.names, "dice": history.outcome} | by_epoch)
+
+    def _conclude(self, trainer: Any) -> None:
+        history = self.history
+        if trainer.state.epoch not in history.scores:  # A run that was resumed with a budget that it had already spent.
+            self._validate(trainer)
+        trainer.history = history
+        if trainer.processes.rank:
+            return
+        from custom_nets.report.learning_curve import write_learning_curve
+
+        self._write_models(trainer)
+        write_learning_curve(self.folder / CURVE, history.steps, history.losses, history.scores, history.threshold)
+        before, after, threshold = history.outcome.values()
+        began = "" if before is None else f"{before:.4f} before training and "
+        steps = trainer.state.iteration
+        logger.info("Validation Dice: %s%.4f after %d steps; the best threshold: %.4f.", began, after, steps, threshold)
+        if trainer.minutes and steps < _FEW_STEPS:
+            logger.warning("That is few steps, as on a busy machine; go on with --resume true and more --minutes.")
+        if before == 1:
+            logger.warning("The labels are what the starting weights already give; correct them, then train again.")
+        if history.best_epoch == 0:
+            logger.warning(
+                "Training made it worse (%.4f at best), so %s holds the weights that it began with. Check the labels, "
+                "or label more; the trained weights are in %s.",
+                max(score for epoch, score in history.scores.items() if epoch),
+                self.folder / BEST,
+                LAST,
+            )
+        logger.info("Wrote %s, from epoch %d, and %s.", self.folder / BEST, history.best_epoch, CURVE)

@@ -1,0 +1,139 @@
+"""The stream of training blocks."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from monai.data import ThreadDataLoader
+from monai.transforms import Compose, Randomizable
+from torch.utils.data import DataLoader, IterableDataset, default_collate
+
+from custom_nets.io.spool import Spool
+from custom_nets.options.values import as_path
+from custom_nets.training.core_data import HELD_VOXELS, Item
+from custom_nets.training.processes import Processes
+from custom_nets.training.recipes import Recipe
+from custom_nets.transforms.blocks import BlockCutter, LogCutter
+from custom_nets.utils.conventions import MIN_SIDE, LithosegError
+from custom_nets.utils.hardware import pick_device
+
+Cutter = BlockCutter | LogCutter
+
+_POOL_VOXELS = 2**28  # Of simulated cores.
+_FIRST_SIMULATIONS = 8
+_VISITS = 5  # How often, on average, a simulated voxel is drawn.
+_SIMULATED_STEPS = 100
+
+
+class BlockDataset(IterableDataset[dict[str, torch.Tensor]]):
+    """Endless augmented blocks, each from a random core or log.
+
+    A block depends on the seed and its number alone, so a resumed run, or several processes, see the blocks that
+    one unbroken process would. Each core is read once, and those that memory should not hold are kept on disk.
+    Simulated ones pass through a pool instead.
+
+    Args:
+        transform: turns an item of `data` into the ``image`` and the decoded ``label`` that the recipe's cutter takes.
+        shapes: those of the cores, or none if they are simulated. Blocks are no larger than the cores need.
+        spool_dir: where cores wait on disk; by default in the system's temporary folder.
+        normal: the axis across which single slices are labelled, if any. Flat blocks then hold more labels.
+
+    Attributes:
+        first_step: the step at which an iteration starts.
+    """
+
+    def __init__(
+        self,
+        data: Sequence[Item],
+        transform: Callable[[Item], Item],
+        recipe: Recipe,
+        shapes: Sequence[Sequence[int]] = (),
+        seed: int = 0,
+        processes: Processes | None = None,
+        spool_dir: str | None = None,
+        normal: int | None = None,
+    ) -> None:
+        self.data, self.transform, self.recipe, self.shapes, self.seed = data, transform, recipe, shapes, seed
+        self.processes = processes or Processes()
+        self.spool_dir = None if spool_dir is None else as_path("output_dir", spool_dir)
+        size = recipe.block_size
+        if recipe.slice_block and normal is not None:
+            size = tuple(recipe.slice_block[axis == normal] for axis in range(3))
+        largest = np.max(shapes, axis=0) if shapes else size
+        self.block_size: list[int] = np.minimum(size, np.maximum(largest, MIN_SIDE)).tolist()
+        self.first_step = 0
+        self._cutters: dict[int, Cutter] = {}
+        if recipe.batch_size % (count := self.processes.count):
+            raise LithosegError(
+                f"{count} processes cannot share {recipe.batch_size} blocks; make --batch_size a multiple."
+            )
+
+    @property
+    def steps_per_epoch(self) -> int:
+        """The recipe's, or else enough batches to cover the cores once."""
+        if self.recipe.steps_per_epoch or not self.shapes:
+            return self.recipe.steps_per_epoch or _SIMULATED_STEPS
+        blocks = sum(np.ceil(np.divide(shape, self.block_size)).prod() for shape in self.shapes)
+        return math.ceil(blocks / self.recipe.batch_size)
+
+    @property
+    def spools(self) -> bool:
+        return sum(map(math.prod, self.shapes)) > HELD_VOXELS
+
+    def __iter__(self) -> Iterator[dict[str, torch.Tensor]]:
+        # Not in the generator: a loader's thread would run that, and lose the error of a bad file.
+        if self.shapes and not self._cutters:
+            self._read_all()
+        return self._blocks()
+
+    def _blocks(self) -> Iterator[dict[str, torch.Tensor]]:
+        augment: Any = Compose([self.recipe.augmentation()]).flatten()
+        # The transforms share one generator, since seeding it is far cheaper than making them new ones.
+        shared = np.random.RandomState()
+        for transform in augment.transforms:
+            if isinstance(transform, Randomizable):
+                transform.set_random_state(state=shared)
+        number = self.first_step * self.recipe.batch_size + self.processes.rank
+        while True:
+            rng = np.random.default_rng((self.seed, number))
+            cutter = self._cutters[int(rng.integers(len(self.data)))] if self.shapes else self._simulated(number, rng)
+            shared.seed(rng.integers(2**32))
+            block = augment(cutter.cut(self.block_size, rng))
+            yield {key: torch.from_numpy(np.asarray(values)) for key, values in block.items()}
+            number += self.processes.count
+
+    def _read(self, index: int) -> Cutter:
+        core = self.transform(self.data[index % len(self.data)])
+        return self.recipe.cutter(core["image"], core["label"])
+
+    def _read_all(self) -> None:
+        spool = Spool(self.spool_dir) if self.spools else None
+        for index, held in enumerate(np.cumsum([math.prod(shape) for shape in self.shapes]) <= HELD_VOXELS):
+            self._cutters[index] = self._read(index)
+            self._cutters[index].move(spool.put if spool and not held else np.asarray)
+
+    @cached_property
+    def _simulated_voxels(self) -> float:
+        self._cutters = {index: self._read(index) for index in range(_FIRST_SIMULATIONS)}
+        return float(np.mean([cutter.label.size for cutter in self._cutters.values()]))
+
+    def _simulated(self, number: int, rng: np.random.Generator) -> Cutter:
+        stop = _FIRST_SIMULATIONS + int(number * math.prod(self.block_size) / (_VISITS * self._simulated_voxels))
+        start = max(0, stop - max(_FIRST_SIMULATIONS, int(_POOL_VOXELS / self._simulated_voxels)))
+        if (index := int(rng.integers(start, stop))) not in self._cutters:
+            self._cutters = {kept: cutter for kept, cutter in self._cutters.items() if kept >= start}
+            self._cutters[index] = self._read(index)
+        return self._cutters[index]
+
+
+def make_loader(dataset: BlockDataset, device: str = "auto") -> DataLoader[Any]:
+    """This process's share of each batch. A thread cuts ahead where the network would wait: for a GPU, or a disk."""
+    blocks = dataset.recipe.batch_size // dataset.processes.count
+    if (on_gpu := pick_device(device).type == "cuda") or dataset.spools:
+        return ThreadDataLoader(dataset, 4, batch_size=blocks, collate_fn=default_collate, pin_memory=on_gpu)  # type: ignore[arg-type]
+    return DataLoader(dataset, blocks)

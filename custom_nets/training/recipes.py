@@ -1,0 +1,183 @@
+"""The presets: a network, and how it is trained."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import torch
+from torch import nn
+
+from custom_nets.io.checkpoint import Model
+from custom_nets.losses import DiceBoundaryLoss
+from custom_nets.networks import NETWORKS, Network, presets
+from custom_nets.options.values import as_choice
+from custom_nets.recipe_options import read_recipe_options
+from custom_nets.training.optimizers import ConvMuon
+from custom_nets.transforms.augmentation import compact_augmentation, compact_log_augmentation, paper_augmentation
+from custom_nets.transforms.blocks import BlockCutter, LogCutter
+from custom_nets.utils.conventions import LithosegError
+
+
+def stepped(progress: float) -> float:
+    """The paper's schedule: a tenth at epochs 60, 120 and 160 of 200, and at the same shares of another length."""
+    return 0.1 ** sum(progress >= epoch / 200 for epoch in (60, 120, 160))
+
+
+def trapezoid(progress: float) -> float:
+    """A short warm-up, a plateau and a long linear decay."""
+    return min(0.05 + progress / 0.02, 1, (1 - progress) / 0.7)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Everything that a preset decides.
+
+    Attributes:
+        job: ``"core"`` or ``"log"``.
+        network, loss: constructor arguments.
+        scaling: see `survey` and `scale_log`.
+        schedule: the learning rate's factor, from the share of the run that is done.
+        steps_per_epoch: None for as many as cover the cores once.
+        cutter: takes a loaded image and its label, and cuts blocks from them.
+        freeze_norms_at: the share of the run after which BatchNorm keeps its statistics, as in inference.
+        test_share: the share of the cores that neither trains nor validates.
+        folds: of a cross-validation on logs; 1 trains once.
+        slice_block: in place of `block_size` where single slices are labelled: its side in them, and across them.
+        start: the model that training begins with, or None for random weights.
+        minutes: a budget of time, in place of `epochs`.
+        budgeted: whether either was asked for. A resumed run otherwise keeps its own.
+    """
+
+    preset: str
+    network: dict[str, Any]
+    loss: dict[str, Any]
+    scaling: str
+    augmentation: Callable[[], Any]
+    optimizer: Callable[..., torch.optim.Optimizer]
+    schedule: Callable[[float], float]
+    learning_rate: float
+    weight_decay: float
+    block_size: tuple[int, ...]
+    batch_size: int
+    epochs: int
+    val_interval: int
+    steps_per_epoch: int | None = None
+    job: str = "core"
+    cutter: Callable[[Any, Any], BlockCutter | LogCutter] = BlockCutter
+    max_gradient_norm: float | None = None
+    freeze_norms_at: float = 1.0
+    test_share: float = 0.0
+    folds: int = 1
+    slice_block: tuple[int, int] | None = None
+    start: Model | None = None
+    minutes: float | None = None
+    budgeted: bool = False
+
+
+RECIPES = {
+    "compact": Recipe(
+        preset="compact",
+        network=presets.COMPACT,
+        loss={"sobel_scale": 1 / 16, "smooth": 50.0, "cross_entropy_weight": 1.0},
+        scaling="rock",
+        augmentation=compact_augmentation,
+        optimizer=ConvMuon,
+        schedule=trapezoid,
+        learning_rate=5e-3,
+        weight_decay=0.04,
+        block_size=(40, 40, 40),
+        batch_size=8,
+        epochs=20,
+        val_interval=5,
+        steps_per_epoch=100,
+        cutter=partial(BlockCutter, thin=True),
+        slice_block=(64, 24),
+        max_gradient_norm=1.0,
+        freeze_norms_at=0.6,
+    ),
+    "paper": Recipe(
+        preset="paper",
+        network={},
+        loss={},
+        scaling="minmax",
+        augmentation=paper_augmentation,
+        optimizer=torch.optim.AdamW,
+        schedule=stepped,
+        learning_rate=1e-4,
+        weight_decay=1e-5,
+        block_size=(128, 128, 64),
+        batch_size=2,
+        epochs=200,
+        val_interval=1,
+        test_share=1 / 8,
+    ),
+}
+
+LOG_RECIPES = {
+    "compact": replace(
+        RECIPES["compact"],
+        job="log",
+        network=presets.COMPACT_LOG,
+        loss={"dice_weight": 1.0, "smooth": 50.0, "cross_entropy_weight": 2.0},
+        scaling="colour",
+        cutter=LogCutter,
+        slice_block=None,
+        augmentation=compact_log_augmentation,
+        block_size=(128, 128),
+    ),
+    "paper": replace(
+        RECIPES["paper"],
+        job="log",
+        scaling="grey",
+        cutter=LogCutter,
+        augmentation=partial(paper_augmentation, axes=2),
+        block_size=(256, 256),
+        test_share=0.0,
+        folds=7,
+    ),
+}
+
+
+FINE_TUNING: dict[str, dict[str, Any]] = {
+    "core": {"learning_rate": 4e-3, "freeze_norms_at": 0.0, "block_size": (48, 48, 48), "batch_size": 4},
+    "log": {"learning_rate": 3e-3, "freeze_norms_at": 0.0},
+}
+"""What changes in ``compact`` when it starts from trained weights."""
+
+
+def make_recipe(preset: str | None = None, job: str = "core", start: Model | None = None, **options: object) -> Recipe:
+    """The recipe of `preset`, or of the model to `start` from, changed by those of `options` that are not None."""
+    recipes = LOG_RECIPES if as_choice("job", job, NETWORKS) == "log" else RECIPES
+    recipe = recipes[as_choice("preset", start.preset if start else preset or "compact", recipes)]
+    if start:
+        recipe = replace(recipe, start=start, network=start.network.arguments, scaling=start.scaling)
+        recipe = replace(recipe, **FINE_TUNING[job]) if recipe.preset == "compact" else recipe
+    values = read_recipe_options(job, options)
+    if unknown := [name for name, value in options.items() if value is not None and name not in values]:
+        raise LithosegError(f"--recipe#{unknown[0]} is no option of a recipe; see docs/training.md for those.")
+    slice_block = None if "block_size" in values else recipe.slice_block
+    return replace(recipe, budgeted=bool({"epochs", "minutes"} & values.keys()), slice_block=slice_block, **values)
+
+
+def make_network(recipe: Recipe, **changes: Any) -> Network:
+    """The recipe's network, with its starting weights if it has any. `changes` are arguments, for ablations."""
+    network = NETWORKS[recipe.job](**recipe.network | changes)
+    if recipe.start:
+        if network.arguments != recipe.start.network.arguments:
+            raise LithosegError("A changed network cannot take the weights of --start_from; use --start_from scratch.")
+        network.load_state_dict(recipe.start.network.state_dict())
+        network.eval()  # For monai.bundle.load, which hands it out as it is. A trainer sets the mode itself.
+    return network
+
+
+def make_loss(recipe: Recipe, **changes: Any) -> DiceBoundaryLoss:
+    """The recipe's loss. `changes` are constructor arguments, for ablations."""
+    return DiceBoundaryLoss(**recipe.loss | changes)
+
+
+def make_optimizer(recipe: Recipe, network: nn.Module) -> torch.optim.Optimizer:
+    """The recipe's optimiser."""
+    return recipe.optimizer(network.parameters(), lr=recipe.learning_rate, weight_decay=recipe.weight_decay)

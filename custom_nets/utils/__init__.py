@@ -1,0 +1,1 @@
+"""Small pieces that several packages share. They import nothing else of lithoseg."""
