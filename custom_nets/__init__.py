@@ -8,17 +8,17 @@ from typing import TYPE_CHECKING
 
 from custom_nets.utils.conventions import LithosegError
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 __all__ = ["CoreResult", "LithosegError", "LogResult", "measure_core", "segment_core", "segment_log"]
 
 if TYPE_CHECKING:
-    from custom_nets.api import CoreResult, LogResult, measure_core, segment_core, segment_log
+    from custom_nets.pipelines.notebook import CoreResult, LogResult, measure_core, segment_core, segment_log
 else:
 
     def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module("custom_nets.api"), name)
+        return getattr(import_module("custom_nets.pipelines.notebook"), name)
 
     def __dir__() -> list[str]:
         return sorted({*globals(), *__all__})

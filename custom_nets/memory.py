@@ -1,4 +1,4 @@
-"""The allocator, and how much memory there is."""
+"""Settings of the allocator, which make inference faster."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import gc
 import platform
 from functools import cache
 
-import psutil
+from custom_nets.utils.memory_limits import resident_bytes, working_bytes
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 _WORKING_BYTES = 1.6e9
@@ -26,19 +26,9 @@ def keep_freed_memory() -> None:
         libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
 
 
-def resident_bytes() -> int:
-    """The size of the process."""
-    return psutil.Process().memory_info().rss
-
-
-def usable_bytes() -> int:
-    """The size that the process could grow to."""
-    return psutil.virtual_memory().available + resident_bytes()
-
-
 def limit_freed_memory(baseline: int) -> None:
     """Hands freed pages back once the process far exceeds `baseline` bytes. Tiles of several shapes leave holes."""
-    if resident_bytes() > baseline + _WORKING_BYTES:
+    if resident_bytes() > baseline + min(_WORKING_BYTES, working_bytes() / 2):
         release_freed_memory()
 
 

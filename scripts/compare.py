@@ -24,13 +24,13 @@ from ignite.engine import Events
 
 from custom_nets import engines
 from custom_nets.inferers import LogInferer, SlabInferer
-from custom_nets.io.atomic import write_json, write_table
+from custom_nets.io.tables import write_json, write_table
 from custom_nets.memory import keep_freed_memory
 from custom_nets.metrics import score_masks
-from custom_nets.simulation.dataset import write_simulated, write_simulated_logs
-from custom_nets.training.core_data import Split
+from custom_nets.simulation.dataset import write_cores, write_logs
 from custom_nets.training.recipes import Recipe, trapezoid
-from custom_nets.training.resume_state import load_state, save_state
+from custom_nets.training.resume_state import dump_state, load_state
+from custom_nets.training.split import Split
 from custom_nets.transforms import LoadLogd, ScaleLogd, SurveyCored
 from custom_nets.utils.conventions import LithosegError
 from custom_nets.utils.hardware import pick_device
@@ -64,9 +64,9 @@ def split_for(arguments: argparse.Namespace, recipe: Recipe) -> Split:
     if not arguments.dataset_dir and not data.exists():
         unfinished, large = data.with_name("simulating"), arguments.scale == "paper"
         if arguments.job == "core":
-            write_simulated(unfinished, 32, 5, (256 if large else 64,) * 3, None)
+            write_cores(unfinished, 32, 5, (256 if large else 64,) * 3, None)
         else:
-            write_simulated_logs(unfinished, 200 if large else 48, 5, 1024 if large else 256, 256, None)
+            write_logs(unfinished, 200 if large else 48, 5, 1024 if large else 256, 256, None)
         unfinished.rename(data)
     labels: dict[str, Any] = {"ignore_label": arguments.ignore_label, "labelled_slices": arguments.labelled_slices}
     if arguments.job == "log":
@@ -98,6 +98,7 @@ class Comparison:
     def result(self, name: str, seed: int) -> dict[str, Any]:
         path = self.folder / "results" / f"{name} {seed}.json"
         if not path.exists():
+            path.parent.mkdir(parents=True, exist_ok=True)
             network, seconds = self.train(name, seed, path.with_suffix(".pt"))
             costs = {"parameters_m": sum(p.numel() for p in network.parameters()) / 1e6, "training_s": seconds}
             write_json(path, {"settings": self.settings, "scores": self.score(network) | costs})
@@ -127,10 +128,13 @@ class Comparison:
         began = self.clock() - saved["seconds"]
         if state.exists():
             trainer.add_event_handler(Events.STARTED, lambda: trainer.restore(saved["trainer"]))
-        trainer.add_event_handler(
-            Events.EPOCH_COMPLETED,
-            lambda: save_state(state, self.settings, {"trainer": trainer.snapshot(), "seconds": self.clock() - began}),
-        )
+
+        @trainer.on(Events.EPOCH_COMPLETED)
+        def save() -> None:
+            content = dump_state(self.settings, {"trainer": trainer.snapshot(), "seconds": self.clock() - began})
+            (partial := state.with_suffix(".partial")).write_bytes(content)
+            partial.replace(state)
+
         trainer.run()
         return network, self.clock() - began
 

@@ -20,8 +20,8 @@ import torch
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from custom_nets.commands.bundles import KARST_BUNDLE
-from custom_nets.inferers import Segmentation, SlabInferer
+from custom_nets.bundle.shipped import KARST_BUNDLE
+from custom_nets.inferers import SlabInferer
 from custom_nets.io.checkpoint import Model, load_model
 from custom_nets.io.labels import read_mask
 from custom_nets.io.volumes import read_volume
@@ -29,6 +29,7 @@ from custom_nets.memory import keep_freed_memory
 from custom_nets.metrics import score_masks
 from custom_nets.simulation import Scanner, SimulatedCore, scan_pores, simulate_core
 from custom_nets.transforms import survey
+from custom_nets.transforms.segmentation import Segmentation
 from custom_nets.utils.void_sizes import SIZE_CLASSES
 
 Array = NDArray[Any]

@@ -14,7 +14,7 @@ from pick_matching import MIN_COVERAGE, count_kept, pair_up, turn_deg
 
 from custom_nets.analysis.log.dips import Hole, dip_table
 from custom_nets.analysis.sinusoids import Sinusoid, find_sinusoids
-from custom_nets.commands.bundles import LOG_BUNDLE
+from custom_nets.bundle.shipped import LOG_BUNDLE
 from custom_nets.inferers import LogInferer
 from custom_nets.io.checkpoint import load_model
 from custom_nets.io.logs import read_log

@@ -17,7 +17,7 @@ from pathlib import Path
 import numpy as np
 from timing import LITHOSEG, timed
 
-from custom_nets.commands.bundles import LOG_BUNDLE
+from custom_nets.bundle.shipped import LOG_BUNDLE
 from custom_nets.io.logs import write_picture
 from custom_nets.simulation import simulate_log
 from custom_nets.transforms import scale_log

@@ -16,8 +16,8 @@ from pathlib import Path
 
 import torch
 
-from custom_nets.commands.bundles import KARST_BUNDLE, LOG_BUNDLE
-from custom_nets.io.atomic import atomic_write, write_json
+from custom_nets.bundle.shipped import KARST_BUNDLE, LOG_BUNDLE
+from custom_nets.io.tables import write_json
 from custom_nets.utils.hardware import fast_dtype, pick_device
 
 CORE_STAGES: dict[str, dict[str, object]] = {
@@ -32,7 +32,7 @@ CORE_STAGES: dict[str, dict[str, object]] = {
         "block_size": 64,
         "batch_size": 4,
         "learning_rate": 0.001,
-        "recipe#freeze_norms_at": 0,
+        "freeze_norms_at": 0,
     },
 }
 LOG_STAGES: dict[str, dict[str, object]] = {
@@ -74,8 +74,7 @@ def install(job: str, run: Path) -> None:
         "stages": {stage: json.loads((run / stage / "provenance.json").read_bytes()) for stage in stages},
         "sha256": hashlib.sha256(weights).hexdigest(),
     }
-    with atomic_write(bundle / "models" / "model.pt") as file:
-        file.write(weights)
+    (bundle / "models" / "model.pt").write_bytes(weights)
     metadata = bundle / "configs" / "metadata.json"
     write_json(metadata, json.loads(metadata.read_bytes()) | {"weights": provenance})
 

@@ -7,7 +7,9 @@ import nibabel as nib
 import numpy as np
 from scipy import ndimage
 
-from custom_nets.commands.bundles import KARST_BUNDLE
+from custom_nets.bundle.shipped import KARST_BUNDLE
+from custom_nets.io.checkpoint import dump_model
+from custom_nets.training.run_folder import RunFolder
 
 CONFIGS = {"training": "train.json", "inference": "inference.json", "evaluation": "evaluate.json"}
 
@@ -62,3 +64,15 @@ def write_dataset(folder, count=3, void=1, shape=(40, 36, 32)):
         save(folder / "images" / f"c{i}.nii.gz", image)
         save(folder / "labels" / f"c{i}.nii.gz", (voids * void).astype(np.uint8))
     return folder
+
+
+def save_bundle(folder, model, template):
+    """A bundle around `model`, as a training run writes it."""
+    with RunFolder(folder, template, None, overwrite=False) as run:
+        run.write_best(dump_model(model))
+        run.commit()
+
+
+def files_in(folder):
+    """The content of the visible files, by name."""
+    return {path.name: path.read_bytes() for path in sorted(folder.glob("[!.]*")) if path.is_file()}

@@ -6,6 +6,10 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
+from custom_nets import engines
+from custom_nets.io.outputs import Outputs
+from custom_nets.io.record import Source
+
 PLANES = ((90, 30, 40), (200, 55, 250), (230, 20, 100), (370, 45, 355))
 """Row, amplitude and azimuth. The second and third cross."""
 
@@ -51,3 +55,15 @@ def write_dataset(folder, names=("a", "b", "c", "d"), seed=0):
         save(folder / "images" / f"{name}.png", image_of(mask, i))
         save(folder / "labels" / f"{name}.png", mask * np.uint8(255))
     return folder
+
+
+def make_hole(*values, **options):
+    names = "diameter_mm", "top_m", "step_m", "survey", "inclination_deg", "hole_azimuth_deg"
+    return engines.make_hole(**dict(zip(names, values, strict=False)), **options)
+
+
+def write_results(folder, data, hole, window_m=None):
+    """Picks the mask ``pred`` and writes the results, as the bundle's postprocessing does."""
+    with Outputs(folder, data["name"], Source("a log"), repr(hole)) as outputs:
+        picked = engines.PickDipsd(hole, window_m)(data | {"outputs": outputs, "precision": "float32"})
+        engines.SaveLogd(folder)(picked)

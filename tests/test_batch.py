@@ -7,36 +7,34 @@ import socket
 import subprocess
 import sys
 from dataclasses import asdict
+from unittest.mock import patch
 
-import nibabel as nib
 import numpy as np
 import pytest
-import SimpleITK as sitk
-from helpers import run_bundle, save, vuggy_cube
+from helpers import files_in, run_bundle, save, vuggy_cube
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
+from custom_nets.analysis.core.segmented import Core
 from custom_nets.analysis.voids.structure import measure_structure
+from custom_nets.bundle.shipped import KARST_BUNDLE, LOG_BUNDLE
 from custom_nets.cli import main
-from custom_nets.commands.bundles import KARST_BUNDLE, LOG_BUNDLE
-from custom_nets.engines.stamps import stamp_of
 from custom_nets.inferers import SlabInferer
-from custom_nets.io.checkpoint import load_model, save_model
-from custom_nets.io.volumes import Stream, read_stamp
+from custom_nets.io.checkpoint import dump_model, load_model
+from custom_nets.io.volumes import Stream
+from custom_nets.pipelines.destination import source_of
+from custom_nets.pipelines.pipeline import Pipeline
 from custom_nets.report import core_preview as preview
 from custom_nets.report import core_views
 
 
-def files_in(folder):
-    return {path.name: path.read_bytes() for path in folder.iterdir()}
-
-
 def computed_by(run, mask):
-    """Whether `run` wrote the mask anew. A new file has another inode than the one that it replaces."""
-    before = mask.stat().st_ino if mask.exists() else None
-    run()
-    return mask.stat().st_ino != before
+    """Whether `run` segmented anything."""
+    with patch.object(Pipeline, "run", autospec=True, side_effect=Pipeline.run) as spy:
+        run()
+    assert mask.exists()
+    return spy.called
 
 
 def touch(path):
@@ -73,12 +71,12 @@ def test_a_core_is_computed_again_if_anything_that_decides_it_changes(tmp_path, 
     assert computed(inferer=SlabInferer()) and computed(inferer=SlabInferer()) and computed()
     touch(scan)
     assert computed()
-    monkeypatch.setattr("custom_nets.engines.stamps.__version__", "99")
+    monkeypatch.setattr("custom_nets.pipelines.destination.__version__", "99")
     assert computed()
-    save_model(own := tmp_path / "own.pt", model := load_model(KARST_BUNDLE))
+    (own := tmp_path / "own.pt").write_bytes(dump_model(model := load_model(KARST_BUNDLE)))
     assert computed(checkpoint=own) and not computed(checkpoint=own)
     next(model.network.parameters()).data += 1e-3
-    save_model(own, model)
+    own.write_bytes(dump_model(model))
     assert computed(checkpoint=own)
 
 
@@ -92,50 +90,31 @@ def test_every_result_must_come_from_the_run_that_wrote_the_mask(tmp_path, monke
     (out / "a_voids.csv").unlink()
     assert computed()
     with monkeypatch.context() as patch, pytest.raises(SystemExit):
-        patch.setattr("custom_nets.report.core_files.write_json", lambda *_: sys.exit(130))
+        patch.setattr("custom_nets.pipelines.measure.write_json", lambda *_: sys.exit(130))
         computed("--voxel_size", "2")
     assert computed("--voxel_size", "2")
     assert json.loads((out / "a_summary.json").read_bytes())["voxel_size_mm"] == [2, 2, 2]
-
-
-@pytest.mark.parametrize("library", ["nibabel", "ITK"])
-def test_a_mask_that_was_corrected_in_place_stays(tmp_path, library):
-    command = ["core", str(save(tmp_path / "a.nii", vuggy_cube((24, 24, 24))[0])), "--out", str(tmp_path / "out")]
-    main(command)
-    mask = tmp_path / "out" / "a_seg.nii.gz"
-    if library == "ITK":
-        image = sitk.ReadImage(mask)
-        image[0, 0, 0] = 1 - image[0, 0, 0]
-        sitk.WriteImage(image, mask)
-    else:
-        image = nib.load(mask)
-        nib.save(nib.Nifti1Image(1 - np.asarray(image.dataobj), None, image.header), mask)
-    corrected = mask.read_bytes()
-    with pytest.raises(SystemExit):
-        main(command)
-    assert b"lithoseg" in nib.load(mask).header["descrip"].item() and mask.read_bytes() == corrected
 
 
 def test_a_log_is_skipped_until_its_survey_or_a_result_changes(tmp_path, caplog, monkeypatch):
     image, out = write_log(tmp_path / "w.png"), tmp_path / "out"
     (survey := tmp_path / "s.csv").write_text("depth,inclination,azimuth\n0,10,20\n100,10,20\n")
     options = {"dataset_dir": image, "output_dir": out, "survey": survey, "top_m": 5, "step_m": 0.01}
-    monkeypatch.setattr("custom_nets.engines.batch.logger", logger := logging.Logger("batch"))
+    monkeypatch.setattr("custom_nets.pipelines.destination.logger", logger := logging.Logger("batch"))
     logger.addHandler(caplog.handler)
 
     def computed():
         return computed_by(lambda: run_bundle("inference", LOG_BUNDLE, **options), out / "w_seg.png")
 
     assert computed() and not computed()
-    assert f"w: finished earlier. See {out / 'w_seg.png'}, w_report.html, w_picks.csv" in caplog.messages[-2]
-    assert caplog.messages[-1] == "Skipped 1 of 1; --overwrite true computes them again."
+    assert f"w: finished earlier; --overwrite true renews {out / 'w_report.html'}, w_seg.png" in caplog.messages[-1]
     touch(survey)
     assert computed()
     (out / "w_density.las").unlink()
     assert computed()
 
 
-def test_a_stamp_covers_slices_and_detached_voxels_but_not_results(tmp_path):
+def test_a_source_covers_slices_and_detached_voxels_but_not_results(tmp_path):
     (folder := tmp_path / "plug").mkdir()
     for z in range(4):
         Image.fromarray(np.full((9, 9), z, "u1")).save(folder / f"s{z}.png")
@@ -143,38 +122,31 @@ def test_a_stamp_covers_slices_and_detached_voxels_but_not_results(tmp_path):
     header = tmp_path / "h.mhd"
     header.write_text("NDims = 3\nDimSize = 2 2 2\nElementType = MET_UCHAR\nElementDataFile = v.bin\n")
     for scan, part in ((folder, folder / "s2.png"), (header, tmp_path / "v.bin")):
-        before = stamp_of("", scan)
+        before = source_of(scan).content
         Image.new("RGB", (5, 5)).save(folder / "plug_preview.png")
-        assert before and stamp_of("", scan) == before
+        assert before and source_of(scan).content == before
         touch(part)
-        assert stamp_of("", scan) not in (before, None)
+        assert source_of(scan).content not in (before, None)
 
 
-def test_scans_of_one_name_size_and_date_have_different_stamps(tmp_path):
+def test_scans_of_one_name_size_and_date_are_told_apart(tmp_path):
     scans = [save(tmp_path / f"well{seed}" / "a.nii", vuggy_cube((24, 24, 24), seed)[0]) for seed in (0, 1)]
     scans.append(save(tmp_path / "copy" / "a.nii", vuggy_cube((24, 24, 24), 0)[0]))
     for scan in scans:
         os.utime(scan, (0, 1e9))
-    first, other, copy = (stamp_of("", scan) for scan in scans)
+    first, other, copy = (source_of(scan).content for scan in scans)
     assert first == copy != other
 
 
-def test_a_preview_replaces_only_one_of_ours_and_what_is_outdated_is_named(tmp_path, caplog, monkeypatch):
-    scan, picture = save(tmp_path / "a.nii", vuggy_cube((24, 24, 24))[0]), tmp_path / "a_preview.png"
-    options = {"dataset_dir": scan, "output_dir": tmp_path, "overwrite": True}
-    monkeypatch.setattr("custom_nets.engines.core_results.logger", logger := logging.Logger("core", logging.WARNING))
+def test_results_that_a_run_leaves_outdated_are_named(tmp_path, caplog, monkeypatch):
+    options = {"dataset_dir": save(tmp_path / "a.nii", vuggy_cube((24, 24, 24))[0]), "output_dir": tmp_path}
+    monkeypatch.setattr("custom_nets.pipelines.destination.logger", logger := logging.Logger("core", logging.WARNING))
     logger.addHandler(caplog.handler)
-    run_bundle("inference", **options)
-    Image.new("RGB", (640, 480)).save(picture)
-    with pytest.raises(SystemExit, match="not an earlier run's result"):
-        run_bundle("inference", preview=True, **options)
-    assert Image.open(picture).size == (640, 480)
-    Image.new("RGB", (1408, 946)).save(picture)  # As the first release wrote it.
     run_bundle("inference", preview=True, mesh=True, **options)
-    run_bundle("inference", **options)
-    assert np.asarray(Image.open(picture)).any() and "earlier run" not in caplog.text
+    run_bundle("inference", overwrite=True, **options)
+    assert "earlier run" not in caplog.text
     run_bundle("inference", sample="box", **options)
-    assert caplog.messages[-1] == "a: left from an earlier run, and may not fit this mask: a_preview.png, a_voids.ply."
+    assert caplog.messages[-1] == "a: left from an earlier run, and may not fit this one: a_preview.png, a_voids.ply."
 
 
 def test_a_config_runs_without_a_batch_and_beside_other_files(tmp_path):
@@ -186,7 +158,7 @@ def test_a_config_runs_without_a_batch_and_beside_other_files(tmp_path):
     (tmp_path / "configs" / "inference.json").write_text(json.dumps(config))
     scan = save(tmp_path / "a.nii", vuggy_cube((24, 24, 24))[0])
     run_bundle("inference", tmp_path, dataset_dir=scan, output_dir=tmp_path, checkpoint=KARST_BUNDLE, preview=True)
-    assert read_stamp(tmp_path / "a_seg.nii.gz") == "" and (tmp_path / "a_preview.png").exists()
+    assert (tmp_path / "a_seg.nii.gz").exists() and (tmp_path / "a_preview.png").exists()
 
 
 def counted(volume):
@@ -239,7 +211,9 @@ def test_the_preview_costs_no_pass_and_the_report_one(tmp_path, monkeypatch):
     assert (tmp_path / "array.png").read_bytes() == (tmp_path / "stream.png").read_bytes()
 
     decoded.clear()
-    pictures = core_views.Core("a", phases, None, "scan", stream.__getitem__).pictures({0: [1, 7], 1: [3], 2: [29, 2]})
+    pictures = core_views.scan_sections(
+        Core("a", phases, None, "scan", stream.__getitem__), {0: [1, 7], 1: [3], 2: [29, 2]}
+    )
     assert decoded == list(range(30))
     for (normal, index), grey in pictures.items():
         assert np.corrcoef(grey.ravel(), volume.take(index, normal).T.ravel())[0, 1] > 0.99
@@ -266,7 +240,7 @@ def test_two_processes_write_the_files_of_one_and_survive_bad_scans(tmp_path, mo
     (tmp_path / "taken" / "long_seg.nii.gz").write_text("mine")
     good = "core long.nii.gz --report false --out {0}"
     folder = "core cores --report false --out {0}"
-    jobs = ["core cores/c0bad.nii --out {0}", good.format("taken"), good, folder]
+    jobs = ["core cores/c0bad.nii --out {0}", good.format("taken"), good, good, folder]
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = str(probe.getsockname()[1])
@@ -282,7 +256,7 @@ def test_two_processes_write_the_files_of_one_and_survive_bad_scans(tmp_path, mo
         for process in processes:
             process.kill()
     assert first.count("FAILED") == second.count("FAILED") == 3, first + second
-    assert "1 of 4 scans failed" in first and "c0: porosity" in first and "c1: porosity" in first
+    assert "1 of 4 inputs failed" in first and "c0: porosity" in first and "c1: porosity" in first
     assert "c2: porosity" in second and "c0: porosity" not in second and "long: porosity" not in second
     main(good.format("one").split())
     with pytest.raises(SystemExit):

@@ -7,11 +7,11 @@ import monai.bundle
 import numpy as np
 import pytest
 import torch
-from helpers import dice, load, run_bundle, save, write_dataset
+from helpers import dice, files_in, load, run_bundle, save, write_dataset
 from PIL import Image
 
+from custom_nets.bundle.shipped import KARST_BUNDLE
 from custom_nets.cli import main
-from custom_nets.commands.bundles import KARST_BUNDLE
 
 
 @pytest.fixture
@@ -23,7 +23,7 @@ def test_the_bundle_runs_from_any_folder_and_the_command_line_agrees(data, tmp_p
     config = KARST_BUNDLE / "configs" / "inference.json"
     command = [sys.executable, "-m", "monai.bundle", "run", "--config_file", config]
     subprocess.run([*command, "--dataset_dir", "data", "--output_dir", "2024"], cwd=tmp_path, check=True)
-    assert sorted(path.name for path in (tmp_path / "2024").iterdir()) == [f"c{i}_seg.nii.gz" for i in range(3)]
+    assert list(files_in(tmp_path / "2024")) == [f"c{i}_seg.nii.gz" for i in range(3)]
     main(["core", str(data / "images" / "c1.nii.gz"), "--out", str(tmp_path / "cli")])
     mask = load(tmp_path / "cli" / "c1_seg.nii.gz")
     assert np.array_equal(mask, load(tmp_path / "2024" / "c1_seg.nii.gz"))
@@ -36,11 +36,11 @@ def test_the_bundle_runs_from_any_folder_and_the_command_line_agrees(data, tmp_p
 def test_one_bad_scan_spares_the_others(data, tmp_path, capsys, run_id):
     bad = data / "images" / "c0.nii.gz"
     bad.write_bytes(bad.read_bytes()[:5000])
-    with pytest.raises(SystemExit, match="1 of 3 scans failed"):
+    with pytest.raises(SystemExit, match="1 of 3 inputs failed"):
         run_bundle(run_id, dataset_dir=data, output_dir=tmp_path / "out")
     assert f"{bad}: truncated" in capsys.readouterr().err
     if run_id == "inference":
-        assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["c1_seg.nii.gz", "c2_seg.nii.gz"]
+        assert list(files_in(tmp_path / "out")) == ["c1_seg.nii.gz", "c2_seg.nii.gz"]
     else:
         report = json.loads((tmp_path / "out" / "metrics.json").read_text())
         assert list(report["cores"]) == ["c1", "c2"] and str(bad) in report["failed"][0]
@@ -49,11 +49,11 @@ def test_one_bad_scan_spares_the_others(data, tmp_path, capsys, run_id):
 @pytest.mark.parametrize(
     ("run_id", "options", "message"),
     [
-        ("training", {"epohcs": 5}, "Unknown option --epohcs; did you mean --epochs?"),
-        ("training", {"train#datset": 5}, "Unknown option --train#datset"),
+        ("training", {"epohcs": 5}, "--epohcs is not understood; did you mean --epochs?"),
+        ("training", {"train#datset": 5}, "--train#datset is not understood"),
         ("training", {"epochs": 0}, "--epochs is 0"),
         ("training", {"preset": "tiny"}, "one of compact, paper"),
-        ("inference", {"epochs": 5}, "Unknown option --epochs"),
+        ("inference", {"epochs": 5}, "--epochs is not understood"),
         ("inference", {"inferer#hallo": 5}, "hallo"),
         ("inference", {"dataset": "scans"}, "--dataset is no option"),
         ("inference", {"init_id": "second.nii"}, "second.nii: no option takes this"),
@@ -71,7 +71,7 @@ def test_mistakes_get_one_line_and_no_file(data, tmp_path, run_id, options, mess
     with pytest.raises(SystemExit) as stop:
         run_bundle(run_id, **{"dataset_dir": data, "output_dir": tmp_path / "out"} | options)
     assert message in stop.value.code and "\n" not in stop.value.code
-    assert not list(tmp_path.glob("out/*"))
+    assert not list(tmp_path.glob("out/[!.]*"))
 
 
 def test_a_copied_bundle_never_falls_back_on_the_shipped_weights(data, tmp_path):
@@ -161,5 +161,5 @@ def test_only_an_earlier_runs_files_are_replaced(data, tmp_path):
 
     simulate = ["simulate", "core", "--out", str(tmp_path), "--size"]
     main([*simulate, "24"]), main([*simulate, "24"])
-    with pytest.raises(SystemExit, match="already there"):
+    with pytest.raises(SystemExit, match="made from a simulation with other options"):
         main([*simulate, "32"])

@@ -51,12 +51,17 @@ def named(group=COMMANDS, prefix=""):
         yield from named(member, f"{name} ") if isinstance(member, dict) else [(prefix + name, member)]
 
 
+def option_names(command):
+    for name, parameter in inspect.signature(command).parameters.items():
+        yield from parameter.annotation.declared() if hasattr(parameter.annotation, "declared") else [name]
+
+
 def test_help_and_refused_options_need_no_torch(tmp_path):
     assert all(any(line.startswith(name) for line in REFUSED) for name, _ in named())
     helps = {f"{name} --help": command for name, command in named()}
-    helps["export log --help"], helps["train core data -h"] = COMMANDS["export"], COMMANDS["train"]
+    helps["export log --help"], helps["train core data -h"] = COMMANDS["export"], COMMANDS["train"]["core"]
     wrong = {f"{line} {option}": option.split()[0] for line, options in REFUSED.items() for option in options}
-    wrong |= {f"{line} {options[0]} --colour red": "--colour" for line, options in REFUSED.items()}
+    wrong |= {f"{line} --colour red": "--colour" for line in REFUSED}
     lines = ["--help", *helps, *wrong]
     inputs = {tmp_path / name for name in ("scan.tif", "mask.tif", "well.png")}
     for path in inputs:
@@ -67,10 +72,10 @@ def test_help_and_refused_options_need_no_torch(tmp_path):
     assert done.returncode == 0, done.stderr
     answers = dict(zip(lines, map(json.loads, done.stdout.splitlines()), strict=True))
     assert all(name in answers["--help"][0] for name in COMMANDS)
-    assert "simulated cores or logs" in answers["--help"][0]
+    assert "simulated logs" in answers["--help"][0]
     for line, command in helps.items():
         shown, refusal = answers[line]
-        assert refusal is None and all(name in shown.lower() for name in inspect.signature(command).parameters), line
+        assert refusal is None and all(name in shown.lower() for name in option_names(command)), line
     for line, flag in wrong.items():
         assert flag in answers[line][1] and "\n" not in answers[line][1], line
     assert set(tmp_path.iterdir()) == inputs
@@ -98,7 +103,7 @@ def test_the_demo_runs_twice_and_keeps_what_is_the_users(tmp_path, monkeypatch, 
     assert own.read_bytes() == b"not the demo's"
 
     (out / "scores.json").write_text('{"goals": 3}')
-    with pytest.raises(SystemExit, match=r"scores\.json: it is not an earlier run's result"):
+    with pytest.raises(SystemExit, match=r"scores\.json: it has been changed"):
         main(["demo"])
 
 

@@ -42,7 +42,7 @@ def done(tmp_path_factory):
 
 
 def test_one_command_goes_from_a_scan_to_its_structure(done):
-    suffixes = sorted(path.name.removeprefix(f"{NAME}_") for path in done.iterdir())
+    suffixes = sorted(path.name.removeprefix(f"{NAME}_") for path in done.glob("[!.]*"))
     assert suffixes == sorted([*MEASUREMENTS, "preview.png", "seg.nii.gz", "voids.ply"])
     summary, (fracture, vug) = summary_of(done, NAME), rows_of(done / f"{NAME}_voids.csv")
     assert summary["porosity"] == pytest.approx(VOIDS.sum() / PLUG.sum(), rel=0.1)
@@ -54,12 +54,12 @@ def test_one_command_goes_from_a_scan_to_its_structure(done):
     assert float(fracture["aperture_mm"]) == pytest.approx(0.8, abs=0.1)
     assert [float(vug[name]) for name in ("diameter_mm", "x_mm", "z_mm")] == pytest.approx([2.8, 9.6, 4], rel=0.03)
     assert summary["model"]["model"].startswith("Karst CT segmentation")
-    assert not any(str(done.parent).encode() in path.read_bytes() for path in done.iterdir())
+    assert not any(str(done.parent).encode() in path.read_bytes() for path in done.glob("[!.]*"))
 
 
 def test_the_bundle_writes_the_same_mask_alone(done, tmp_path):
     run_bundle("inference", dataset_dir=done.parent, output_dir=tmp_path)
-    assert [path.name for path in tmp_path.iterdir()] == [f"{NAME}_seg.nii.gz"]
+    assert [path.name for path in tmp_path.glob("[!.]*")] == [f"{NAME}_seg.nii.gz"]
     assert np.array_equal(load(tmp_path / f"{NAME}_seg.nii.gz"), load(done / f"{NAME}_seg.nii.gz"))
 
 
@@ -84,7 +84,7 @@ def test_a_raw_scan_gives_a_tiff_for_fiji(done, tmp_path):
     load(done.parent / f"{NAME}.nii.gz").T.astype(">u2").tofile(raw := tmp_path / "plug.raw")
     layout = "--shape", "72,72,56", "--dtype", "uint16be", "--voxel_size", "0.2,0.2,0.5"
     run("core", raw, "--out", tmp_path, *layout, "--format", "TIFF", "--report", "false")
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["plug.raw", "plug_preview.png", "plug_seg.tif"]
+    assert sorted(path.name for path in tmp_path.glob("[!.]*")) == ["plug.raw", "plug_preview.png", "plug_seg.tif"]
     with tifffile.TiffFile(tmp_path / "plug_seg.tif") as tiff:
         assert dice(tiff.asarray().T, load(done / f"{NAME}_seg.nii.gz")) == 1
         assert (tiff.imagej_metadata["spacing"], tiff.imagej_metadata["unit"]) == (0.5, "mm")
@@ -102,12 +102,12 @@ def test_options_that_would_give_a_wrong_result_are_refused(tmp_path, options, c
     image_of(PLUG & ~VOIDS).T.tofile(tmp_path / "plug.raw")
     with pytest.raises(SystemExit, match=cause):
         run("core", tmp_path / "plug.raw", "--out", tmp_path / "out", *options)
-    assert not (tmp_path / "out").exists()
+    assert not list(tmp_path.glob("out/[!.]*"))
 
 
 def test_a_mask_alone_is_measured_in_its_box_and_in_voxels_and_says_so(tmp_path):
     run("measure", save(tmp_path / "m.nii.gz", VOIDS * np.uint8(255)), "--out", tmp_path / "out")
-    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == [f"m_{suffix}" for suffix in MEASUREMENTS]
+    assert sorted(path.name for path in (tmp_path / "out").glob("[!.]*")) == [f"m_{suffix}" for suffix in MEASUREMENTS]
     summary, voids = summary_of(tmp_path / "out", "m"), rows_of(tmp_path / "out" / "m_voids.csv")
     assert summary["porosity"] == VOIDS.mean() and summary["size_classes"] is None
     assert "--sample" in summary["notes"][0] and "--voxel_size" in summary["notes"][1]
@@ -149,9 +149,9 @@ def test_micrometre_voxels_keep_their_digits(tmp_path):
 @pytest.mark.parametrize("suffix", [*MEASUREMENTS, "voids.ply"])
 def test_a_users_own_file_is_not_replaced(tmp_path, suffix):
     (own := tmp_path / f"m_{suffix}").write_text("mine")
-    with pytest.raises(SystemExit, match="not an earlier run's result"):
+    with pytest.raises(SystemExit, match="no record of writing it"):
         run("measure", save(tmp_path / "m.nii", VUG.astype(np.uint8)), "--out", tmp_path, "--mesh")
-    assert own.read_text() == "mine" and len(list(tmp_path.iterdir())) == 2
+    assert own.read_text() == "mine" and len(list(tmp_path.glob("[!.]*"))) == 2
 
 
 def test_a_scan_too_large_to_measure_is_refused_before_it_is_read(done, tmp_path, monkeypatch):
@@ -161,7 +161,7 @@ def test_a_scan_too_large_to_measure_is_refused_before_it_is_read(done, tmp_path
         run("core", done.parent / f"{NAME}.nii.gz", "--out", tmp_path)
     with pytest.raises(SystemExit, match="measuring it needs"):
         run("measure", done / f"{NAME}_seg.nii.gz", "--out", tmp_path)
-    assert not list(tmp_path.iterdir())
+    assert not list(tmp_path.glob("[!.]*"))
 
 
 def test_a_scan_too_porous_to_measure_keeps_its_mask(done, tmp_path, monkeypatch):
@@ -179,7 +179,7 @@ def test_every_void_gets_its_row_up_to_the_limit(tmp_path, monkeypatch):
     assert [int(row["void"]) for row in rows_of(tmp_path / "m_voids.csv")] == list(range(1, 27_001))
     monkeypatch.setattr("custom_nets.analysis.voids.structure.MAX_VOIDS", 26_999)
     with pytest.raises(SystemExit, match=r"m\.nii: its mask has 27,000 voids"):
-        run("measure", mask, "--out", tmp_path)
+        run("measure", mask, "--out", tmp_path, "--overwrite")
 
 
 def drawn(browser, after=0):

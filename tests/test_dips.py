@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from log_helpers import make_hole
 from scipy.spatial.transform import Rotation
 
 from custom_nets.analysis.log.dips import dip_table
 from custom_nets.analysis.log.orientation import hole_orientation, true_dip
 from custom_nets.analysis.sinusoids import Sinusoid
-from custom_nets.engines import make_hole
 from custom_nets.utils.conventions import LithosegError
 
 

@@ -3,25 +3,25 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import monai.bundle
 import numpy as np
 import pytest
 import torch
-from helpers import dice, vuggy_cube
+from helpers import dice, save_bundle, vuggy_cube
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
 from custom_nets import segment_log
 from custom_nets.bundle import onnx_export
+from custom_nets.bundle.shipped import KARST_BUNDLE, LOG_BUNDLE
 from custom_nets.cli import main
-from custom_nets.commands.bundles import KARST_BUNDLE, LOG_BUNDLE
-from custom_nets.io.checkpoint import Model, load_model, save_model
+from custom_nets.io.checkpoint import Model, load_model
 from custom_nets.networks import NETWORKS
 from custom_nets.simulation import simulate_log
-from custom_nets.training.run_folder import complete_bundle
 from custom_nets.transforms import scale_log, survey
 
 ROOT = Path(__file__).parent.parent
@@ -65,8 +65,7 @@ def trained(request, tmp_path_factory):
         for _ in range(20):  # Without statistics in its norms, its output hardly depends on its input.
             network(torch.randn(2, 1, *[16] * (3 if job == "core" else 2)))
     network.eval()
-    save_model(folder / "model.pt", Model(network, "paper", "minmax" if job == "core" else "grey"))
-    complete_bundle(folder, BUNDLES[job], job)
+    save_bundle(folder, Model(network, "paper", "minmax" if job == "core" else "grey"), BUNDLES[job])
     return job, folder, network
 
 
@@ -107,15 +106,19 @@ def test_the_file_describes_its_model_and_not_its_machine(exported):
         assert (about["job"], about["weights_sha256"]) == (job, metadata["weights"]["sha256"])
 
 
-def test_only_an_earlier_export_is_replaced_and_only_by_a_good_one(exported, tmp_path, monkeypatch):
+def test_a_file_is_not_replaced_unasked_nor_by_a_wrong_export(exported, tmp_path, monkeypatch):
     (path := tmp_path / "log.onnx").write_bytes(b"someone's model")
     with pytest.raises(SystemExit, match="so it stays"):
         export("log", path)
     path.write_bytes(earlier := exported["core"].read_bytes())
     trace = onnx_export._trace
-    monkeypatch.setattr(onnx_export, "_trace", lambda net, job: trace(type(net)(**net.arguments).eval(), job))
+    monkeypatch.setattr(
+        onnx_export,
+        "_trace",
+        lambda model, job: trace(replace(model, network=NETWORKS[job](**model.network.arguments)), job),
+    )
     with pytest.raises(SystemExit, match="not written, as ONNX Runtime's logits differ"):
-        export("log", path)
+        export("log", path, "--overwrite")
     assert path.read_bytes() == earlier
 
 

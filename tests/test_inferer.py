@@ -10,12 +10,12 @@ from hypothesis import strategies as st
 from monai.inferers import sliding_window_inference
 from scipy import ndimage
 
-from custom_nets.inferers import Segmentation, SlabInferer
+from custom_nets.inferers import SlabInferer
 from custom_nets.inferers.tiling import halo_spans, window_starts
 from custom_nets.networks import MultiScaleAttentionUNet
 from custom_nets.simulation import Scanner, simulate_core
 from custom_nets.transforms import survey
-from custom_nets.transforms.segmentation import UNSURE
+from custom_nets.transforms.segmentation import UNSURE, Segmentation
 from custom_nets.utils.conventions import OUTSIDE
 
 SHAPE = (64, 64, 40)

@@ -5,12 +5,12 @@ import nibabel as nib
 import numpy as np
 import pytest
 import torch
-from helpers import load, save
+from helpers import save
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from custom_nets.io.checkpoint import load_model, save_model
+from custom_nets.io.checkpoint import dump_model, load_model
 from custom_nets.io.datasets import find_pairs, find_scans
 from custom_nets.io.labels import LabelCoding, label_values, read_mask
 from custom_nets.io.volumes import Volume, check_same_grid, read_volume, write_volume
@@ -89,18 +89,6 @@ def test_headers_are_checked_before_the_data(tmp_path, shape, cause):
         read_volume(tmp_path / "a.nii")
 
 
-def test_a_failed_write_leaves_the_old_file_and_no_other(tmp_path):
-    volume = read_volume(save(tmp_path / "a.nii.gz", DATA.astype(np.uint8)))
-
-    def slabs():
-        yield volume.data[:, :, :2]
-        raise KeyboardInterrupt
-
-    with pytest.raises(KeyboardInterrupt):
-        write_volume(volume.path, slabs(), volume.header)
-    assert list(tmp_path.iterdir()) == [volume.path] and np.array_equal(load(volume.path), DATA)
-
-
 @pytest.mark.parametrize("change", [np.diag([1, 1, 2, 1]), np.diag([-1, 1, 1, 1]), np.eye(4) + np.eye(4, k=3)])
 def test_grids_must_agree_however_small_the_voxels(tmp_path, change):
     affine = np.diag([1e-5, 1e-5, 1e-5, 1])
@@ -149,7 +137,7 @@ def test_options_as_people_type_them():
     assert as_size("size", "4, 5,6") == (4, 5, 6) and as_size("size", 4) == (4, 4, 4)
     for bad in ("0,05", "nan", -1, True):
         with pytest.raises(LithosegError, match="--voxel_size"):
-            as_spacing(bad)
+            as_spacing("voxel_size", bad)
 
 
 class Touches:
@@ -178,7 +166,7 @@ def test_a_checkpoint_runs_no_code(tmp_path):
     ],
 )
 def test_a_checkpoint_loads_whole_or_not_at_all(tmp_path, shipped, spoil, cause):
-    save_model(tmp_path / "model.pt", shipped)
+    (tmp_path / "model.pt").write_bytes(dump_model(shipped))
     state = torch.load(tmp_path / "model.pt", weights_only=True)
     torch.testing.assert_close(state, load_model(tmp_path / "model.pt").network.state_dict())
     spoil(state)

@@ -8,8 +8,8 @@ from helpers import dice, run_bundle
 from log_helpers import PLANES, draw, image_of, load, read_table, save
 
 from custom_nets.analysis.log.orientation import true_dip
+from custom_nets.bundle.shipped import LOG_BUNDLE
 from custom_nets.cli import main
-from custom_nets.commands.bundles import LOG_BUNDLE
 
 MASK = draw(PLANES)
 IMAGE = image_of(MASK)
@@ -113,9 +113,9 @@ def test_a_log_without_fractures_gets_an_empty_table(tmp_path):
 @pytest.mark.parametrize("name", ["w_picks.csv", "w_seg.png", "w_summary.json"])
 def test_a_users_own_file_is_not_overwritten(tmp_path, name):
     (tmp_path / name).write_text("depth,dip\n1,2\n")
-    with pytest.raises(SystemExit, match="not an earlier run's"):
+    with pytest.raises(SystemExit, match="no record of writing it"):
         log(save(tmp_path / "w.png", IMAGE), "--out", tmp_path)
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["w.png", name]
+    assert sorted(path.name for path in tmp_path.glob("[!.]*")) == ["w.png", name]
     assert (tmp_path / name).read_text() == "depth,dip\n1,2\n"
 
 
@@ -136,7 +136,7 @@ def test_a_bad_log_spares_the_others(tmp_path):
     (tmp_path / "a.png").write_bytes(save(tmp_path / "b.png", IMAGE).read_bytes()[:5000])
     with pytest.raises(SystemExit, match="1 of 2"):
         log(tmp_path, "--out", tmp_path / "out")
-    assert {path.name[0] for path in (tmp_path / "out").iterdir()} == {"b"}
+    assert {path.name[0] for path in (tmp_path / "out").glob("[!.]*")} == {"b"}
 
 
 def test_a_channels_name_stays_text(tmp_path):
@@ -155,5 +155,5 @@ def test_simulated_logs_go_through_inference_and_evaluation(tmp_path, capsys):
         json.loads(capsys.readouterr().out)
         == json.loads((tmp_path / "out" / "metrics.json").read_text())["logs"]["log_5_001"]
     )
-    with pytest.raises(SystemExit, match="already there"):
+    with pytest.raises(SystemExit, match="made from a simulation with other options"):
         main(["simulate", "log", f"--out={tmp_path}", "--rows=300", "--seed=5"])

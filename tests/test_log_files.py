@@ -19,7 +19,7 @@ from hypothesis import strategies as st
 from PIL import Image, ImageOps
 from scipy.ndimage import gaussian_filter
 
-from custom_nets.io.logs import ImageLog, is_our_picture, log_name, read_log, write_picture
+from custom_nets.io.logs import ImageLog, log_name, read_log, write_picture
 from custom_nets.io.logs.depths import Depths, on_even_grid
 from custom_nets.utils.conventions import LithosegError
 
@@ -77,9 +77,6 @@ def test_importing_loads_no_heavy_library():
 def test_our_pictures_come_back_exactly(tmp_path, pixels):
     write_picture(path := tmp_path / "a.png", pixels)
     check_picture(path, pixels * np.uint8(255) if pixels.dtype == bool else pixels)
-    assert is_our_picture(path)
-    Image.fromarray(GREY).save(path)
-    assert not any(map(is_our_picture, [path, saved(tmp_path / "b.png", ["text"]), tmp_path / "c.png", tmp_path]))
 
 
 @pytest.mark.parametrize(

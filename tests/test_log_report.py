@@ -6,13 +6,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 from browser import console_errors
-from log_helpers import draw, image_of
+from log_helpers import draw, image_of, make_hole, write_results
 from PIL import Image
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.actions.wheel_input import ScrollOrigin
 
 from custom_nets.analysis.log.sets import poles_of
-from custom_nets.engines import PickDipsd, SaveLogd, make_hole
 from custom_nets.io.logs import ImageLog
 from custom_nets.report.log_pictures import FRACTURE, TILE_ROWS, make_tiles
 from custom_nets.report.log_plots import equal_area
@@ -27,7 +26,7 @@ IMAGE = image_of(MASK) // np.where(np.arange(6000) < 5000, 1, 3).astype(np.uint8
 def report(folder, pixels, mask, hole, nulls=None):
     log = ImageLog(Path(folder, f"{NAME}.png"), pixels[..., None], nulls)
     data = {"name": NAME, "log": log, "image": scale_log(log.pixels, nulls), "pred": mask, "channel": CHANNEL}
-    SaveLogd(folder)(PickDipsd(hole)(data))
+    write_results(folder, data, hole)
     return (folder / f"{NAME}_report.html").as_uri()
 
 

@@ -4,9 +4,10 @@ from pathlib import Path
 import lasio
 import numpy as np
 import pytest
+from helpers import files_in
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from log_helpers import draw, image_of, read_table
+from log_helpers import draw, image_of, make_hole, read_table, write_results
 from scipy.spatial.transform import Rotation
 from scipy.special import ellipe
 from scipy.stats import vonmises_fisher
@@ -15,7 +16,6 @@ from custom_nets.analysis.log.dips import dip_table
 from custom_nets.analysis.log.sets import find_sets, poles_of
 from custom_nets.analysis.log.structure import measure_structure
 from custom_nets.analysis.sinusoids import Sinusoid, find_sinusoids
-from custom_nets.engines import PickDipsd, SaveLogd, make_hole
 from custom_nets.io.logs import ImageLog, read_survey
 from custom_nets.transforms import scale_log
 from custom_nets.utils.conventions import LithosegError
@@ -170,7 +170,7 @@ NULLS = np.broadcast_to((np.arange(1100) // 500 == 1)[:, None], MASK.shape)
 def save_results(folder, hole=HOLE, name="w", window_m=1):
     log = ImageLog(Path("field", f"{name}.png"), image_of(MASK)[..., None], NULLS)
     data = {"name": name, "log": log, "image": scale_log(log.pixels, NULLS), "pred": MASK}
-    SaveLogd(folder)(PickDipsd(hole, window_m)(data))
+    write_results(folder, data, hole, window_m)
 
 
 def test_the_tables_agree_and_a_name_cannot_break_the_las(tmp_path):
@@ -209,9 +209,9 @@ def test_an_earlier_las_goes_with_the_depths_and_a_users_stays(tmp_path):
 @pytest.mark.parametrize("name", ["w_density.csv", "w_density.las", "w_report.html"])
 def test_nothing_is_written_if_a_users_file_is_in_the_way(tmp_path, name):
     (tmp_path / name).write_text("mine")
-    with pytest.raises(LithosegError, match="not an earlier run's"):
+    with pytest.raises(LithosegError, match="no record of writing it"):
         save_results(tmp_path)
-    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+    assert files_in(tmp_path) == {name: b"mine"}
 
 
 @pytest.mark.parametrize("window_m", [0, "wide", 0.05])

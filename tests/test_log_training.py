@@ -6,8 +6,8 @@ import pytest
 from helpers import dice, run_bundle
 from log_helpers import PLANES, draw, image_of, load, save, write_dataset
 
+from custom_nets.bundle.shipped import KARST_BUNDLE, LOG_BUNDLE
 from custom_nets.cli import main
-from custom_nets.commands.bundles import KARST_BUNDLE, LOG_BUNDLE
 from custom_nets.engines import list_labelled_logs, make_recipe, split_logs
 from custom_nets.io.checkpoint import load_model
 from custom_nets.transforms import LoadLogd, scale_log

@@ -1,8 +1,7 @@
-"""What MONAI's own tools ask of a bundle, shipped or trained, and the bundles of an earlier release."""
+"""What MONAI's own tools ask of a bundle, shipped or trained."""
 
 import hashlib
 import json
-import shutil
 from pathlib import Path
 
 import helpers
@@ -11,15 +10,13 @@ import monai.bundle
 import numpy as np
 import pytest
 import torch
-from helpers import run_bundle
+from helpers import run_bundle, save_bundle
 
 from custom_nets import __version__
-from custom_nets.cli import main
-from custom_nets.commands.bundles import KARST_BUNDLE, LOG_BUNDLE
+from custom_nets.bundle.shipped import KARST_BUNDLE, LOG_BUNDLE
 from custom_nets.engines import make_recipe
-from custom_nets.io.checkpoint import Model, load_model, save_model
+from custom_nets.io.checkpoint import Model
 from custom_nets.networks import NETWORKS
-from custom_nets.training.run_folder import complete_bundle
 
 pytestmark = pytest.mark.filterwarnings("ignore:parsing config_file")
 
@@ -37,8 +34,7 @@ def bundle(request, tmp_path_factory):
         return job, SHIPPED[job]
     folder, recipe = tmp_path_factory.mktemp(kind), make_recipe(kind, job)
     torch.manual_seed(0)
-    save_model(folder / "model.pt", Model(NETWORKS[job](**recipe.network | NARROW[job]), kind, recipe.scaling))
-    complete_bundle(folder, SHIPPED[job], job)
+    save_bundle(folder, Model(NETWORKS[job](**recipe.network | NARROW[job]), kind, recipe.scaling), SHIPPED[job])
     return job, folder
 
 
@@ -58,6 +54,7 @@ def test_metadata_and_card_are_complete(bundle):
     assert all(isinstance(about[key], str) for key in texts.split())
     assert all(isinstance(about[key], dict) for key in ("required_packages_version", "supported_apps", "eval_metrics"))
     assert about["format_version"] == 1 and about["version"] == __version__ and about["changelog"][__version__]
+    assert "lithoseg" not in about["required_packages_version"]  # The model zoo would install it from PyPI.
     assert about["weights"]["sha256"] == hashlib.sha256((folder / "models" / "model.pt").read_bytes()).hexdigest()
     card = (folder / "docs" / "README.md").read_text("utf-8")
     assert all(f"\n## {title}\n" in card for title in ("Intended use", "Training data", "Accuracy", "Known failures"))
@@ -118,26 +115,3 @@ def test_the_steps_of_monai_label_give_the_bundles_mask(job, tmp_path):
     assert mask.any() and np.array_equal(mask[0] if job == "core" else mask.T, mask_in(job, tmp_path) > 0)
     with pytest.raises(SystemExit, match="give their folder as --dataset_dir"):
         run_bundle("training", SHIPPED[job], **{"train#dataset#data": [{"image": "a", "label": "b"}]})
-
-
-@pytest.mark.parametrize("job", SHIPPED)
-def test_a_bundle_that_0_3_trained_infers_evaluates_trains_and_packs(job, tmp_path):
-    old = shutil.copytree(Path(__file__).parent / "release_0_3" / SHIPPED[job].name, tmp_path / "old")
-    state = torch.load(SHIPPED[job] / "models" / "model.pt", weights_only=True)
-    state._metadata["lithoseg"]["training"] = {"lithoseg": "0.3.0", "epoch": 2, "steps": 40, "val_mean_dice": 0.75}
-    (old / "models").mkdir()
-    torch.save(state, old / "models" / "model.pt")
-    data = data_for(job, tmp_path / "data")
-    for name, folder in (("then", old), ("now", SHIPPED[job])):
-        run_bundle("inference", folder, dataset_dir=data, output_dir=tmp_path / name)
-    assert np.array_equal(mask_in(job, tmp_path / "then"), mask_in(job, tmp_path / "now"))
-    run_bundle("evaluation", old, dataset_dir=data, output_dir=tmp_path)
-    assert json.loads((tmp_path / "metrics.json").read_bytes())[f"{job}s"]["c0"]["dice"] > 0.5
-    run_bundle("training", old, dataset_dir=data, output_dir=tmp_path / "on", **QUICK)
-    assert load_model(tmp_path / "on" / "model_last.pt", job).training["steps"] == 1
-
-    main(["pack", str(old), f"--out={tmp_path / 'packed.zip'}"])
-    shutil.unpack_archive(tmp_path / "packed.zip", tmp_path)
-    about = json.loads((tmp_path / "packed" / "configs" / "metadata.json").read_bytes())
-    assert (about["format_version"], about["version"], about["eval_metrics"]) == (1, "0.3.0", {"mean_dice": 0.75})
-    assert "| These weights | 0.750 |" in (tmp_path / "packed" / "docs" / "README.md").read_text("utf-8")

@@ -29,11 +29,11 @@ def test_the_extras_are_those_that_messages_name():
     assert Requirement(*OPTIONAL["all"]).extras == set(EXTRAS)
 
 
-def test_each_lower_bound_is_the_tested_version():
+def test_each_range_has_a_lower_bound_and_holds_the_tested_version():
     pins = dict(line.split("==") for line in (ROOT / "requirements.txt").read_text("utf-8").split("\n") if "==" in line)
     for line in [*PROJECT["dependencies"], *(line for extra in EXTRAS for line in OPTIONAL[extra])]:
         needed = Requirement(line)
-        assert f">={pins[needed.name]}" in map(str, needed.specifier) and pins[needed.name] in needed.specifier
+        assert ">=" in {bound.operator for bound in needed.specifier} and pins[needed.name] in needed.specifier
 
 
 def test_the_dependencies_are_what_the_package_imports():

@@ -12,8 +12,8 @@ import pytest
 import tifffile
 from PIL import Image
 
+from custom_nets.bundle.shipped import BUNDLES
 from custom_nets.cli import main
-from custom_nets.commands.bundles import BUNDLES
 from custom_nets.io.volumes import new_header, write_volume
 from custom_nets.simulation import simulate_core, simulate_log
 

@@ -9,7 +9,7 @@ from log_helpers import PLANES, draw, image_of
 from pick_matching import count_kept, pair_up
 
 from custom_nets.analysis.sinusoids import find_sinusoids
-from custom_nets.commands.bundles import LOG_BUNDLE
+from custom_nets.bundle.shipped import LOG_BUNDLE
 from custom_nets.inferers import LogInferer
 from custom_nets.io.logs import read_log
 from custom_nets.simulation import simulate_log

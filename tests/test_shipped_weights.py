@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from helpers import ball, dice, image_of, load, radius_from_axis, vuggy_cube
 
-from custom_nets.commands.bundles import KARST_BUNDLE
+from custom_nets.bundle.shipped import KARST_BUNDLE
 from custom_nets.inferers import SlabInferer
 from custom_nets.transforms import survey
 

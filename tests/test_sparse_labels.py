@@ -13,7 +13,8 @@ from scipy import ndimage
 
 from custom_nets.cli import main
 from custom_nets.engines import BlockDataset, list_labelled_logs, make_recipe, split_cores
-from custom_nets.io.sparse import as_labelled_slices, refuse_if_sparse
+from custom_nets.io.sparse import labelled_slices, refuse_if_sparse
+from custom_nets.options.values import as_slice_ranges
 from custom_nets.transforms import LoadLogd, SurveyCored
 from custom_nets.utils.conventions import UNLABELLED, LithosegError
 
@@ -37,13 +38,15 @@ def dataset(folder, label):
 def test_slices_are_read_as_people_type_them(runs, separator):
     text = separator.join(f"{first} - {first + more}" if more else str(first) for first, more in runs)
     expected = sorted({index for first, more in runs for index in range(first, first + more + 1)})
-    assert as_labelled_slices(text, "Y").listed(Path(), SHAPE).tolist() == expected
+    ranges = as_slice_ranges("labelled_slices", text)
+    assert as_slice_ranges("labelled_slices", ranges) == ranges
+    assert labelled_slices(ranges, "y").listed(Path(), SHAPE).tolist() == expected
 
 
 @pytest.mark.parametrize("text", ["", "some", "3-1", "-4", "2.5", "1,,x", True])
 def test_other_text_is_refused(text):
     with pytest.raises(LithosegError, match="--labelled_slices is"):
-        as_labelled_slices(text)
+        as_slice_ranges("labelled_slices", text)
 
 
 @pytest.mark.parametrize(
@@ -142,5 +145,6 @@ def test_suggested_slices_are_doubtful_and_apart_and_a_corrected_file_stays(tmp_
     main(["core", str(scan), f"--out={tmp_path}", "--report=false"])
     assert np.array_equal(label[..., chosen], load(tmp_path / "s_seg.nii.gz")[..., chosen])
     assert split_cores(tmp_path / "data", make_recipe(), ignore_label=2).validation
-    with pytest.raises(SystemExit, match="may hold your corrections"):
+    save(tmp_path / "data" / "labels" / "s.nii.gz", label[::-1])
+    with pytest.raises(SystemExit, match="has been changed since"):
         main(words)

@@ -5,6 +5,7 @@ import gc
 import weakref
 from dataclasses import replace
 from itertools import count
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -16,16 +17,16 @@ from hypothesis import strategies as st
 from custom_nets.inferers import SlabInferer, planning, slab_inferer
 from custom_nets.inferers.streaming import StreamedNetwork, can_stream, kernels
 from custom_nets.inferers.streaming.calibration import probe
+from custom_nets.inferers.streaming.kernels import has_byte_kernels
 from custom_nets.inferers.streaming.stream import Stream
 from custom_nets.networks import MultiScaleAttentionUNet
 from custom_nets.networks.presets import COMPACT
 from custom_nets.simulation import Scanner, simulate_core
 from custom_nets.transforms import survey
 from custom_nets.utils.conventions import UNLABELLED, LithosegError
-from custom_nets.utils.hardware import has_fast_int8
 
 CPU = torch.device("cpu")
-needs_int8 = pytest.mark.skipif(not has_fast_int8(CPU), reason="no 8-bit convolutions on this CPU")
+needs_int8 = pytest.mark.skipif(not has_byte_kernels(CPU), reason="no 8-bit convolutions on this CPU")
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
 SIZES = [
     {"features": ((4, 6, 8), (4,), (2,)), "head_features": (4,)},
@@ -174,7 +175,8 @@ def test_a_sparse_label_is_segmented_where_it_is_labelled(shipped, long_plug, ax
 @given(st.integers(1, 5000), st.integers(1, 5000), st.sampled_from([torch.int8, torch.float32]), st.floats(1e8, 1e11))
 def test_a_planned_tile_fits_its_room(nx, ny, dtype, room):
     bounds = [(0, nx), (0, ny), (0, 300)]
-    tile = planning.fitting_tile(bounds, 32, dtype, CPU, room)
+    network = SimpleNamespace(dtype=dtype, carried_bytes=600 * dtype.itemsize, slice_bytes=50 * dtype.itemsize)
+    tile = planning.fitting_tile(bounds, 32, network, CPU, room)
     xs, ys, _ = planning.tile_spans((nx, ny, 300), bounds, tile, 32, 8, None)
     area = np.prod([max(span.read.stop - span.read.start for span in spans) for spans in (xs, ys)])
     assert area * 1000 * dtype.itemsize <= room

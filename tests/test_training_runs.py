@@ -16,8 +16,8 @@ from log_helpers import write_dataset as write_logs
 from scipy import ndimage
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+from custom_nets.bundle.shipped import KARST_BUNDLE, LOG_BUNDLE
 from custom_nets.cli import main
-from custom_nets.commands.bundles import KARST_BUNDLE, LOG_BUNDLE
 from custom_nets.engines import (
     BlockDataset,
     BlockInferer,
@@ -111,13 +111,13 @@ def test_minutes_fit_the_schedule_to_the_clock(data, tmp_path, monkeypatch, caps
     assert load_model(tmp_path / "model_last.pt").training["steps"] == len(rates)
 
 
-@pytest.mark.parametrize("writes", [0, 1, 3, 8])
+@pytest.mark.parametrize("writes", [0, 1, 2, 4, 9])
 def test_stopped_at_any_write_a_run_resumes_to_the_same_model(data, trained, tmp_path, monkeypatch, writes):
-    options, count, fsync = ("--epochs=2", "--steps_per_epoch=20"), iter(range(writes)), os.fsync
+    options, count, rename = ("--epochs=2", "--steps_per_epoch=20"), iter(range(writes)), os.replace
     with monkeypatch.context() as patch, pytest.raises(SystemExit, match="130"):
-        patch.setattr(os, "fsync", lambda file: fsync(file) if next(count, None) is not None else interrupt())
+        patch.setattr(os, "replace", lambda *paths: rename(*paths) if next(count, None) is not None else interrupt())
         train(data, tmp_path, *options)
-    train(data, tmp_path, "--resume", *options[writes > 0 :])
+    train(data, tmp_path, "--resume", *options[writes > 1 :])
     for name in ("model.pt", "models/model.pt", "model_last.pt", "training.json", "configs/metadata.json"):
         assert (tmp_path / name).read_bytes() == (trained / name).read_bytes()
 
@@ -139,10 +139,10 @@ def test_a_run_resumes_only_with_its_own_data_and_options_but_may_go_on_longer(d
 def test_a_users_own_configs_and_docs_are_not_replaced(data, tmp_path):
     for path in (tmp_path / "docs" / "README.md", tmp_path / "LICENSE", tmp_path / "configs" / "train.json"):
         path.parent.mkdir(exist_ok=True), path.write_text("mine")
-    with pytest.raises(SystemExit, match=r"train\.json: no training run wrote it"):
-        train(data, tmp_path, "--overwrite")
+    with pytest.raises(SystemExit, match=r"train\.json: lithoseg has no record"):
+        train(data, tmp_path)
     (tmp_path / "configs" / "train.json").rename(tmp_path / "training.json")
-    with pytest.raises(SystemExit, match=r"training\.json: no training run wrote it"):
+    with pytest.raises(SystemExit, match=r"training\.json: lithoseg has no record"):
         train(data, tmp_path)
     (tmp_path / "training.json").unlink()
     train(data, tmp_path, "--epochs=1", "--steps_per_epoch=1")
@@ -153,7 +153,7 @@ def test_a_users_own_configs_and_docs_are_not_replaced(data, tmp_path):
     ("options", "cause"),
     [
         (["--minutes=1", "--epochs=1"], "keep one"),
-        (["--folds=2"], "no option of lithoseg train core"),
+        (["--folds=2"], "--folds is not understood"),
         (["--start_from=shipped", "--preset=paper"], "of the preset compact"),
         ([f"--start_from={LOG_BUNDLE}"], "model for logs"),
     ],

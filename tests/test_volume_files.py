@@ -14,10 +14,11 @@ import SimpleITK
 import tifffile
 from helpers import dice, load, run_bundle, save, vuggy_cube
 from PIL import Image
-from test_volume_formats import DATA, IMAGEJ, WRITERS, refused, write_dicom, write_itk, write_slices, write_tiff
+from test_volume_formats import DATA, WRITERS, refused, write_dicom, write_itk, write_slices, write_tiff
 
 from custom_nets.io.labels import read_mask, read_mask_pair
-from custom_nets.io.volumes import is_our_own, new_header, raw_layout, read_volume, write_volume, writing
+from custom_nets.io.volumes import new_header, raw, read_volume, write_volume, writing
+from custom_nets.options.cores import RawOptions
 from custom_nets.transforms import LoadCored
 from custom_nets.utils.conventions import LithosegError
 
@@ -48,7 +49,7 @@ def test_one_scan_in_every_format_gives_one_mask(tmp_path):
     assert dice(load(tmp_path / "out" / "one_seg.nii.gz"), voids[..., 12]) > 0.8
 
     (tmp_path / "a.raw").write_bytes(image.astype(">u2").tobytes("F"))
-    loaded = LoadCored("0.1,0.2,0.3", "28x26x24", "uint16be")({"image": tmp_path / "a.raw"})
+    loaded = LoadCored(voxel_size="0.1,0.2,0.3", shape="28x26x24", dtype="uint16be")({"image": tmp_path / "a.raw"})
     assert np.array_equal(loaded["image"], image) and loaded["spacing_mm"] == (0.1, 0.2, 0.3) and loaded["name"] == "a"
 
 
@@ -134,6 +135,10 @@ def test_pictures_are_checked_before_they_are_decoded(tmp_path):
         content = (tmp_path / "a.bmp").read_bytes()
         (tmp_path / "a.bmp").write_bytes(content[:18] + struct.pack("<ii", side, side) + content[26:])
         refused(tmp_path / "a.bmp", cause)
+
+
+def raw_layout(shape, dtype):
+    return raw.raw_layout(RawOptions.read(shape=shape, dtype=dtype))
 
 
 def test_raw_layouts_as_people_type_them(tmp_path):
@@ -237,7 +242,6 @@ def test_a_mask_for_fiji(tmp_path, monkeypatch, long):
         assert tiff.imagej_metadata.items() >= {"slices": 7, "unit": "mm", "spacing": 0.5}.items()
         assert tiff.pages[0].resolution == (50, 25) and tiff.pages[0].resolutionunit == tifffile.RESUNIT.NONE
     assert read_volume(path).spacing_mm == (0.02, 0.04, 0.5) and np.array_equal(read_mask(path).data, mask)
-    assert is_our_own(path) and not is_our_own(write_tiff(tmp_path / "b.tif", **IMAGEJ))
 
 
 def test_masks_of_any_format_are_paired(tmp_path):

@@ -6,9 +6,11 @@ from hypothesis import strategies as st
 from PIL import Image
 from test_volume_formats import DATA, WRITERS, refused, write_dicom, write_itk, write_slices, write_tiff
 
+from custom_nets.engines import list_labelled
 from custom_nets.io.datasets import LOGS, find_pairs, find_scans
+from custom_nets.io.outputs import Outputs
+from custom_nets.io.record import Source
 from custom_nets.io.volumes import read_volume, write_volume
-from custom_nets.training.core_data import list_labelled
 from custom_nets.transforms import LoadCored
 
 GREYS = (DATA // 16).astype(np.uint8)
@@ -71,7 +73,10 @@ def test_a_folder_of_scans_in_every_format(tmp_path):
     volume = read_volume(scans["section"])
     for folder in (tmp_path, tmp_path / "out"):
         for name in ("plug1", "plug2", "other1", "other2"):
-            write_volume(folder / f"{name}_seg.tif", [volume.data], volume.header)
+            with Outputs(folder, name, Source(name)) as outputs:
+                with outputs.writing(f"{name}_seg.tif") as path:
+                    write_volume(path, [volume.data], volume.header)
+                outputs.commit()
             picture(folder / f"{name}_preview.png")
     save(tmp_path / "dicom_seg.nii.gz", DATA)
     assert find_scans([tmp_path]) == scans
@@ -121,7 +126,7 @@ def test_a_data_set_mixes_formats(tmp_path, flat):
             path.write_bytes(data.tobytes("F"))
     assert find_pairs(tmp_path) == pairs
     for item in list_labelled(tmp_path, None, "9,8,7", "uint16"):
-        loaded = LoadCored(None, "9,8,7", "uint16")(item)
+        loaded = LoadCored(voxel_size=None, shape="9,8,7", dtype="uint16")(item)
         assert np.array_equal(loaded["image"], DATA) and np.array_equal(loaded["label"], mask)
 
 

@@ -14,7 +14,7 @@ from PIL import Image
 from test_volume_files import detached
 from test_volume_formats import DATA, WRITERS, write_dicom, write_slices
 
-from custom_nets.io.volumes import Stream, new_header, open_volume, read_stamp, stream, voxels, write_volume
+from custom_nets.io.volumes import Stream, new_header, open_volume, stream, voxels, write_volume
 from custom_nets.pipelines.suggest import choose_slices
 from custom_nets.transforms import LoadCored, survey
 from custom_nets.utils.conventions import LithosegError
@@ -166,17 +166,6 @@ def test_dicom_widens_where_it_must(tmp_path):
     source = open_volume(folder).data
     assert source[:, :, :2].dtype == np.int16
     assert np.array_equal(source[:, :, 2:], DATA[:, :, 2:] * [2, 2, 30, 2, 2]) and source.dtype.itemsize == 4
-
-
-@pytest.mark.parametrize("suffix", [".nii", ".nii.gz", ".tif", ".ome.zarr"])
-def test_a_mask_keeps_its_stamp(tmp_path, suffix):
-    path, header = tmp_path / f"a{suffix}", new_header(DATA.shape, (1, 1, 1))
-    assert read_stamp(path) is None and read_stamp(save(tmp_path / "b.nii", DATA)) is None
-    for stamp in ("0123456789abcdef" * 2, ""):
-        write_volume(path, [DATA > 9], header, stamp=stamp)
-        assert read_stamp(path) == stamp
-    with pytest.raises(ValueError, match="hexadecimal"):
-        write_volume(path, [DATA > 9], header, stamp="f" * 33)
 
 
 def test_prefetching_keeps_order_and_passes_errors_on():

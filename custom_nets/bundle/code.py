@@ -8,7 +8,7 @@ import tomllib
 from importlib import metadata
 from pathlib import Path
 
-from custom_nets.bundle.metadata import METADATA
+from custom_nets.io.bundle_files import METADATA
 from custom_nets.utils.conventions import LithosegError
 from custom_nets.utils.extras import EXTRAS
 

@@ -1,23 +1,16 @@
-"""A bundle's ``metadata.json``: its format version, and what it says of trained weights."""
+"""What a bundle's ``metadata.json`` says of its weights."""
 
 from __future__ import annotations
 
 import hashlib
-import json
 from copy import deepcopy
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from custom_nets import __version__
-from custom_nets.utils.conventions import LithosegError
+from custom_nets.io.bundle_files import FORMAT
 
 if TYPE_CHECKING:
     from custom_nets.io.checkpoint import Model
-
-FORMAT = 1
-WEIGHTS, METADATA, CARD, LICENCE = "models/model.pt", "configs/metadata.json", "docs/README.md", "LICENSE"
-PATH_IDS = ("dataset_dir", "output_dir", "checkpoint", "bundle_root", "survey", "start_from")
-"""The ids of a config that name a file or a folder."""
 
 _LOG_CHANNELS = ("brightness, scaled along depth", "red against blue", "green against red and blue", "1 at nulls")
 _INPUTS = {
@@ -27,36 +20,6 @@ _INPUTS = {
     "grey": (_LOG_CHANNELS[:1], (-4, 4)),
 }
 """The network's channels and the range of their values, by the checkpoint's scaling."""
-
-
-def parse_metadata(content: bytes) -> dict[str, Any]:
-    """The metadata in `content`, or nothing if it is no JSON object."""
-    try:
-        metadata = json.loads(content)
-    except (ValueError, RecursionError):
-        return {}
-    return metadata if isinstance(metadata, dict) else {}
-
-
-def read_metadata(bundle: Path) -> dict[str, Any]:
-    """A bundle's ``metadata.json``, or nothing if it has none that can be read."""
-    try:
-        return parse_metadata((bundle / METADATA).read_bytes())
-    except OSError:
-        return {}
-
-
-def check_format(path: Path, found: object, known: int) -> None:
-    """Fails unless the format `found` in `path` is `known` or an earlier one."""
-    if not isinstance(found, int | float):
-        raise LithosegError(f"{path}: its format {found!r:.20} is not a number; undo the edit, or get a new copy.")
-    if found > known:
-        raise LithosegError(f"{path}: its format {found!r:.20} is newer than {known}; upgrade lithoseg.")
-
-
-def check_bundle_format(path: Path, metadata: dict[str, Any]) -> None:
-    """Fails if a later release made the bundle in a way that this one does not know."""
-    check_format(path, metadata.get("format_version", 1), FORMAT)
 
 
 def describes(metadata: dict[str, Any], weights: bytes) -> bool:
@@ -73,6 +36,7 @@ def trained_metadata(source: dict[str, Any], model: Model, weights: bytes) -> di
         channels, value_range = _INPUTS[model.scaling]
         channel_def = {str(number): meaning for number, meaning in enumerate(channels)}
         image |= {"num_channels": len(channels), "channel_def": channel_def, "value_range": list(value_range)}
+    metadata.get("required_packages_version", {}).pop("lithoseg", None)  # The model zoo would seek it on PyPI.
     version = notes.get("lithoseg", __version__)
     return metadata | {
         "format_version": FORMAT,
@@ -84,6 +48,7 @@ def trained_metadata(source: dict[str, Any], model: Model, weights: bytes) -> di
         "weights": {
             "sha256": hashlib.sha256(weights).hexdigest(),
             "preset": model.preset,
+            "architecture": type(model.network).__name__,
             "network": model.network.arguments,
         },
         "training": notes,

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-CARD_START = "<!-- written by lithoseg -->\n"
-
 _SCORES = {
     "val_mean_dice": "These weights",
     "dice_before": "The weights that training began with",
@@ -27,12 +25,13 @@ def trained_card(metadata: dict[str, Any], job: str) -> bytes:
     kept = f"These weights are those of epoch {notes.get('epoch')}, after {notes.get('steps')} steps."
     if notes.get("epoch") == 0:
         kept = "No epoch did better than the weights that it began with, so these are those."
-    return f"""{CARD_START}# {metadata["name"]}
+    return f"""# {metadata["name"]}
 
 ## Intended use
 
 {metadata.get("description", "")} {metadata.get("intended_use", "")}
-These weights, of the preset `{metadata["weights"]["preset"]}`, are meant for {job}s like those that they learnt from.
+These weights, a `{metadata["weights"]["architecture"]}` trained by the preset `{metadata["weights"]["preset"]}`,
+are meant for {job}s like those that they learnt from.
 
 ```sh
 lithoseg {job} INPUT --out results --bundle FOLDER_OR_ZIP

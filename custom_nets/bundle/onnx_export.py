@@ -14,14 +14,14 @@ import numpy as np
 import torch
 
 from custom_nets import __version__
-from custom_nets.io.atomic import atomic_write, make_folder
-from custom_nets.io.checkpoint import read_checkpoint
-from custom_nets.io.replacing import check_replaceable
-from custom_nets.networks import Network
+from custom_nets.bundle.provenance import model_outputs
+from custom_nets.io.checkpoint import Model, read_checkpoint
+from custom_nets.networks import OurNetwork
+from custom_nets.networks.logits import output_maps, void_logit
+from custom_nets.transforms.log_scaling import LOG_SCALINGS
 from custom_nets.utils.conventions import LithosegError
 from custom_nets.utils.extras import require
 
-_PRODUCER = "lithoseg"
 _OPSET = 17
 _AXES = {"core": ("x", "y", "z"), "log": ("rows", "columns")}
 _TRACED = {"core": (1, 16, 16, 16), "log": (1, 64, 64)}
@@ -30,22 +30,24 @@ _CHECKED = {"core": ((1, 37, 24, 19), (2, 16, 21, 7)), "log": ((1, 97, 72), (2, 
 _TOLERANCE = 1e-3  # Of the largest logit.
 
 
-def export_onnx(checkpoint: Path, job: str, path: Path) -> float:
+def export_onnx(checkpoint: Path, job: str, path: Path, overwrite: bool = False) -> float:
     """Writes the network, from ``image`` to ``logits``, and gives its largest difference from PyTorch's logits."""
     onnx, _ = require("onnx", f"{path}: writing ONNX"), onnx_runtime()
     model = (stored := read_checkpoint(checkpoint)).model(job)
-    check_replaceable(path, {stored.path.resolve()}, _is_our_export)
-    make_folder(path.parent)
-    graph = onnx.load_from_string(_trace(model.network, job))
-    graph.producer_name, graph.producer_version = _PRODUCER, __version__
-    about = {"job": job, "preset": model.preset, "scaling": model.scaling, "stride": str(model.network.stride)}
+    graph = onnx.load_from_string(_trace(model, job))
+    graph.producer_name, graph.producer_version = "lithoseg", __version__
+    about = {"job": job, "preset": model.preset, "scaling": model.scaling}
+    about |= {
+        name: json.dumps(getattr(model.network, name)) for name in ("stride", "window") if hasattr(model.network, name)
+    }
     about["network"] = json.dumps(model.network.arguments)
     onnx.helper.set_model_props(graph, about | {"weights_sha256": hashlib.sha256(stored.weights).hexdigest()})
     onnx.helper.strip_doc_string(graph)  # That is where an exporter puts stack traces, with their paths.
     content = graph.SerializeToString()
-    difference = _compare(content, model.network, job, path)
-    with atomic_write(path) as file:
-        file.write(content)
+    difference = _compare(content, model, job, path)
+    with model_outputs(stored, path, overwrite) as outputs:
+        outputs.write(path.name, content)
+        outputs.commit()
     return difference
 
 
@@ -57,22 +59,34 @@ def onnx_runtime() -> Any:
     return runtime
 
 
-def _image(network: Network, batch: int, *size: int) -> torch.Tensor:
-    channels: Any = network.arguments["in_channels"]
-    return torch.randn(batch, channels, *size, generator=torch.Generator().manual_seed(0))
+class _VoidLogit(torch.nn.Module):
+    """Any network, with one channel of logits."""
+
+    def __init__(self, network: torch.nn.Module) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return void_logit(output_maps(self.network(x), x.ndim)[0])
+
+
+def _image(model: Model, batch: int, *size: int) -> torch.Tensor:
+    """One of MONAI's networks takes only the size that it was trained on."""
+    shape = (batch, LOG_SCALINGS.get(model.scaling, 1), *getattr(model.network, "window", size))
+    return torch.randn(shape, generator=torch.Generator().manual_seed(0))
 
 
 @torch.no_grad()
-def _trace(network: Network, job: str) -> bytes:
-    free = {0: "batch", **dict(enumerate(_AXES[job], start=2))}
+def _trace(model: Model, job: str) -> bytes:
+    free = {0: "batch", **dict(enumerate(_AXES[job] if isinstance(model.network, OurNetwork) else (), start=2))}
     with warnings.catch_warnings():
         # This exporter is the older of PyTorch's two, and says so. It needs no further package.
         warnings.simplefilter("ignore", DeprecationWarning)
         warnings.filterwarnings("ignore", "Constant folding")
-        warnings.filterwarnings("ignore", module=r"torch\.nn\.functional")  # GroupNorm's check of its input.
+        warnings.simplefilter("ignore", torch.jit.TracerWarning)  # `_compare` finds what a trace has got wrong.
         torch.onnx.export(
-            network,
-            (_image(network, *_TRACED[job]),),
+            _VoidLogit(model.network).eval(),
+            (_image(model, *_TRACED[job]),),
             buffer := io.BytesIO(),  # type: ignore[arg-type]
             input_names=["image"],
             output_names=["logits"],
@@ -84,12 +98,12 @@ def _trace(network: Network, job: str) -> bytes:
 
 
 @torch.no_grad()
-def _compare(content: bytes, network: Network, job: str, path: Path) -> float:
+def _compare(content: bytes, model: Model, job: str, path: Path) -> float:
     session = onnx_runtime().InferenceSession(content, providers=["CPUExecutionProvider"])
     differences = []
     for size in _CHECKED[job]:
-        image = _image(network, *size)
-        expected, (found,) = network(image).numpy(), session.run(None, {"image": image.numpy()})
+        image = _image(model, *size)
+        expected, (found,) = _VoidLogit(model.network)(image).numpy(), session.run(None, {"image": image.numpy()})
         differences.append(float(np.abs(found - expected).max()) if found.shape == expected.shape else np.inf)
         if not differences[-1] <= _TOLERANCE * max(1, np.abs(expected).max()):
             raise LithosegError(
@@ -97,12 +111,3 @@ def _compare(content: bytes, network: Network, job: str, path: Path) -> float:
                 "use python -m monai.bundle ckpt_export instead."
             )
     return max(differences)
-
-
-def _is_our_export(path: Path) -> bool:
-    """The producer's name follows the format's version, in the file's first bytes."""
-    try:
-        with path.open("rb") as file:
-            return _PRODUCER.encode() in file.read(16)
-    except OSError:
-        return False

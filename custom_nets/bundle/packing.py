@@ -5,24 +5,17 @@ from __future__ import annotations
 import json
 import logging
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from custom_nets.bundle.code import CARRIES_CODE, CODE, REQUIREMENTS, code_files, pinned_versions
-from custom_nets.bundle.metadata import (
-    CARD,
-    FORMAT,
-    LICENCE,
-    METADATA,
-    PATH_IDS,
-    WEIGHTS,
-    describes,
-    read_metadata,
-    trained_metadata,
-)
-from custom_nets.bundle.model_card import CARD_START, trained_card
-from custom_nets.io.bundle_archive import read_archive, write_archive
+from custom_nets.bundle.metadata import describes, trained_metadata
+from custom_nets.bundle.model_card import trained_card
+from custom_nets.bundle.provenance import model_outputs
+from custom_nets.bundle.shipped import shipped_bundle
+from custom_nets.io.archive import write_archive
+from custom_nets.io.bundle_files import CARD, FORMAT, LICENCE, METADATA, PATH_IDS, WEIGHTS, read_metadata
 from custom_nets.io.checkpoint import read_checkpoint
 from custom_nets.utils.conventions import LithosegError
 
@@ -34,19 +27,16 @@ _OWN = ("name", "task", "description", "authors", "copyright", "intended_use", "
 _STACK = {"monai": "monai_version", "torch": "pytorch_version", "numpy": "numpy_version"}
 
 
-def pack_bundle(folder: Path, path: Path, shipped: Mapping[str, Path], overwrite: bool = False) -> None:
+def pack_bundle(folder: Path, path: Path, overwrite: bool = False) -> None:
     """Writes the zip `path` of the bundle or training run in `folder`.
 
-    Args:
-        shipped: the shipped bundle of each job. Its files name those to take, and stand in for any that are missing.
-        overwrite: replace a packed bundle that has other weights. No other file is ever replaced.
+    The shipped bundle's files name those to take, and stand in for any that are missing.
     """
     checkpoint = read_checkpoint(folder)
     if not checkpoint.metadata and (folder / METADATA).exists():  # Its authors and copyright would be lost.
         raise LithosegError(f"{folder / METADATA}: it is not JSON in UTF-8; correct it, and pack again.")
     model = checkpoint.model()
-    _check_replaceable(path, checkpoint.weights, overwrite)
-    template = shipped[model.job]
+    template = shipped_bundle(model.job)
     configs = [f"configs/{config.name}" for config in (template / "configs").glob("*") if config.is_file()]
     files = {name: _read(folder / name, template / name) for name in (*configs, LICENCE, CARD)} | code_files()
     if files[LICENCE] != (apache := (template / LICENCE).read_bytes()):
@@ -54,10 +44,10 @@ def pack_bundle(folder: Path, path: Path, shipped: Mapping[str, Path], overwrite
 
     metadata = read_metadata(template) | {key: checkpoint.metadata[key] for key in _OWN if key in checkpoint.metadata}
     if not describes(metadata, checkpoint.weights):
-        if (folder / CARD).is_file() and not files[CARD].startswith(CARD_START.encode()):
-            logger.warning("%s stays behind, since no training run wrote it; the zip has a new card.", folder / CARD)
         metadata = trained_metadata(metadata, model, checkpoint.weights)
         files[CARD] = trained_card(metadata, model.job)
+        if (folder / CARD).is_file() and (folder / CARD).read_bytes() != files[CARD]:
+            logger.info("The zip has a new model card, made from the weights and metadata, and not %s.", folder / CARD)
     versions = pinned_versions(files[REQUIREMENTS])
     metadata |= {key: versions.pop(name) for name, key in _STACK.items() if name in versions}
     metadata |= {"required_packages_version": versions, "format_version": FORMAT, CARRIES_CODE: True}
@@ -65,18 +55,10 @@ def pack_bundle(folder: Path, path: Path, shipped: Mapping[str, Path], overwrite
 
     for name in (name for name in configs if name.endswith(".json")):
         _check_no_places(folder / name, files[name])
-    write_archive(path, files)
-
-
-def _check_replaceable(path: Path, weights: bytes, overwrite: bool) -> None:
-    if not path.exists():
-        return
-    try:
-        held, _ = read_archive(path)
-    except LithosegError:
-        raise LithosegError(f"{path}: it is no packed bundle, so it stays; choose another name.") from None
-    if held != weights and not overwrite:
-        raise LithosegError(f"{path}: it holds another model; choose another name, or add --overwrite true.")
+    with model_outputs(checkpoint, path, overwrite) as outputs:
+        with outputs.writing(path.name) as partial:
+            write_archive(partial, files)
+        outputs.commit()
 
 
 def _read(path: Path, fallback: Path) -> bytes:

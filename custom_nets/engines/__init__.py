@@ -1,24 +1,37 @@
-"""The engines, data lists and handlers that the bundles' configs wire together."""
+"""What the bundles' configs name: MONAI's trainer, evaluator and handlers, and thin layers over the pipelines.
 
-from custom_nets.bundle.provenance import describe_run
-from custom_nets.engines.batch import Batch
+Trained bundles store these names and their arguments, so both must stay.
+"""
+
 from custom_nets.engines.best_checkpoint import KeepModels
-from custom_nets.engines.core_results import CheckMemoryd, SaveMaskd
 from custom_nets.engines.cross_validation import run_folds
 from custom_nets.engines.evaluator import CoreEvaluator
 from custom_nets.engines.handlers import Progress, TensorBoard
-from custom_nets.engines.log_results import PickDipsd, SaveLogd
+from custom_nets.engines.inference_parts import (
+    Batch,
+    CheckMemoryd,
+    PickDipsd,
+    SaveLogd,
+    SaveMaskd,
+    describe_run,
+    list_logs,
+    list_scans,
+    make_hole,
+)
 from custom_nets.engines.scoring import AsMaskd, ScoreReport
-from custom_nets.engines.trainer import BlockInferer, CoreTrainer
+from custom_nets.engines.trainer import CoreTrainer
+from custom_nets.engines.training_parts import (
+    choose_start,
+    join_processes,
+    list_labelled,
+    list_labelled_logs,
+    split_cores,
+    split_logs,
+)
 from custom_nets.engines.workflow import find_bundle_root, run_engine
-from custom_nets.log_options import make_hole
-from custom_nets.pipelines.suggest import SuggestSlicesd
 from custom_nets.training.block_dataset import BlockDataset, make_loader
-from custom_nets.training.core_data import list_labelled, list_scans, split_cores
-from custom_nets.training.initial_weights import choose_start
-from custom_nets.training.log_data import list_labelled_logs, list_logs, split_logs
-from custom_nets.training.processes import join_processes
 from custom_nets.training.recipes import make_loss, make_network, make_optimizer, make_recipe
+from custom_nets.training.step import BlockInferer
 
 __all__ = [
     "AsMaskd",
@@ -34,7 +47,6 @@ __all__ = [
     "SaveLogd",
     "SaveMaskd",
     "ScoreReport",
-    "SuggestSlicesd",
     "TensorBoard",
     "choose_start",
     "describe_run",

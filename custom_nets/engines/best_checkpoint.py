@@ -11,13 +11,15 @@ from typing import Any
 from ignite.engine import Engine, Events
 
 from custom_nets import __version__
-from custom_nets.io.atomic import write_json
-from custom_nets.io.checkpoint import Model, save_model
-from custom_nets.options.values import as_count, as_flag, as_path
-from custom_nets.training.core_data import Split
+from custom_nets.io.checkpoint import Model, dump_model
+from custom_nets.io.tables import write_json
+from custom_nets.options.training import RunOptions
+from custom_nets.options.values import as_path
 from custom_nets.training.history import History, best_threshold_dice
-from custom_nets.training.resume_state import load_state, save_state
-from custom_nets.training.run_folder import BEST, CURVE, LAST, RECORD, RESUME, claim_folder, complete_bundle
+from custom_nets.training.other_networks import check_storable
+from custom_nets.training.resume_state import dump_state, load_state
+from custom_nets.training.run_folder import BEST, CURVE, HISTORY, LAST, RESUME, RunFolder
+from custom_nets.training.split import Split
 
 logger = logging.getLogger(__name__)
 
@@ -50,9 +52,9 @@ class KeepModels:
     ) -> None:
         self.folder = as_path("output_dir", output_dir)
         self.validator, self.split = validator, split
-        self.interval = as_count("val_interval", interval)
-        self.overwrite, self.resume = as_flag("overwrite", overwrite), as_flag("resume", resume)
-        self.source = None if bundle_root is None else as_path("bundle_root", bundle_root)
+        self.options = RunOptions.read(val_interval=interval, overwrite=overwrite, resume=resume)
+        self.template = None if bundle_root is None else as_path("bundle_root", bundle_root)
+        self.files: RunFolder
         self.history = History()
         self.best: Any = None
         self.written: int | None = None
@@ -76,17 +78,16 @@ class KeepModels:
         }
 
     def _begin(self, trainer: Any) -> None:
-        resuming = self.resume and (self.folder / RESUME).is_file()
-        claim_folder(self.folder, self.overwrite or resuming, self.source)
+        check_storable(trainer.module)
+        resuming = self.options.resume and (self.folder / RESUME).is_file()
+        if not trainer.processes.rank:
+            files = RunFolder(self.folder, self.template, self._settings(trainer), self.options.overwrite or resuming)
+            self.files = trainer.at_exit.enter_context(files)
         if resuming:
             state = load_state(self.folder / RESUME, self._settings(trainer))
             trainer.restore(state["trainer"])
-            self.history, self.best = History(**state["history"]), deepcopy(trainer.module)
-            self.best.load_state_dict(state["best"] or trainer.module.state_dict())
+            self.history, self.best = History(**state["history"]), state["best"]
             logger.info("Resuming after epoch %d, at step %d.", trainer.state.epoch, trainer.state.iteration)
-            if not trainer.processes.rank:
-                for unfinished in (*self.folder.glob(".*.partial"), *self.folder.glob("*/.*.partial")):
-                    unfinished.unlink()
         trainer.processes.agree(0)  # None writes before all have looked.
         if not resuming and trainer.recipe.start:
             self._validate(trainer)
@@ -105,7 +106,7 @@ class KeepModels:
         if self.history.threshold is None:
             self.history.threshold = best_threshold_dice(self.validator.dataset)
         if epoch == self.history.best_epoch:
-            self.best = deepcopy(trainer.module)
+            self.best = deepcopy(trainer.module.state_dict())
         when = f"Epoch {epoch}" if epoch else "Before training"
         logger.info("%s: %s %.4f", when, state.key_metric_name, self.history.scores[epoch])
 
@@ -113,37 +114,36 @@ class KeepModels:
         epoch = trainer.state.epoch
         self.history.steps[epoch], self.history.losses[epoch] = trainer.state.iteration, trainer.epoch_loss
         affordable = time.monotonic() - self.validated_at >= _TRAINING_PER_VALIDATION * trainer.reserved_seconds
-        due = trainer.processes.agree(affordable) if trainer.minutes else epoch % self.interval == 0
+        due = trainer.processes.agree(affordable) if trainer.minutes else epoch % (self.options.val_interval or 1) == 0
         if due or epoch == trainer.state.max_epochs:
             self._validate(trainer)
         if not trainer.processes.rank:
             # This file goes first: from it, a resumed run writes all the others again.
-            best = self.best and self.best.state_dict()
-            state = {"trainer": trainer.snapshot(), "history": asdict(self.history), "best": best}
-            save_state(self.folder / RESUME, self._settings(trainer), state)
+            state = {"trainer": trainer.snapshot(), "history": asdict(self.history), "best": self.best}
+            self.files.write(RESUME, dump_state(self._settings(trainer), state))
             self._write_models(trainer)
+            self.files.commit()
 
     def _write_models(self, trainer: Any) -> None:
         history, recipe = self.history, trainer.recipe
 
-        def model(network: Any, epoch: int) -> Model:
+        def checkpoint(epoch: int, weights: Any = None) -> bytes:
             notes: dict[str, Any] = {"lithoseg": __version__, "epoch": epoch, "steps": history.steps[epoch]}
             notes |= {"start": "trained" if recipe.start else "random"} | self._data()
             if epoch in history.scores:
                 notes[self.validator.state.key_metric_name] = history.scores[epoch]
                 notes |= {"dice_before": history.scores.get(0), "dice_of_threshold": history.threshold}
-            return Model(network, recipe.preset, recipe.scaling, notes)
+            return dump_model(Model(trainer.module, recipe.preset, recipe.scaling, notes), weights)
 
-        save_model(self.folder / LAST, model(trainer.module, trainer.state.epoch))
+        self.files.write(LAST, checkpoint(trainer.state.epoch))
         if not history.scores:
             return
         if self.written != history.best_epoch:
             self.written = history.best_epoch
-            save_model(self.folder / BEST, model(self.best, self.written))
-            if self.source:
-                complete_bundle(self.folder, self.source, recipe.job)
+            self.files.write_best(checkpoint(self.written, self.best))
         by_epoch = {"validation_by_epoch": history.scores, "loss_by_epoch": history.losses}
-        write_json(self.folder / RECORD, {"split": self.split.names, "dice": history.outcome} | by_epoch)
+        with self.files.writing(HISTORY) as path:
+            write_json(path, {"split": self.split.names, "dice": history.outcome} | by_epoch)
 
     def _conclude(self, trainer: Any) -> None:
         history = self.history
@@ -155,7 +155,10 @@ class KeepModels:
         from custom_nets.report.learning_curve import write_learning_curve
 
         self._write_models(trainer)
-        write_learning_curve(self.folder / CURVE, history.steps, history.losses, history.scores, history.threshold)
+        with self.files.writing(CURVE) as path:
+            write_learning_curve(path, history.steps, history.losses, history.scores, history.threshold)
+        self.files.commit()
+        self.files.remove(self.files.outdated)
         before, after, threshold = history.outcome.values()
         began = "" if before is None else f"{before:.4f} before training and "
         steps = trainer.state.iteration

@@ -7,6 +7,7 @@ import math
 import time
 import warnings
 from collections.abc import Sequence
+from contextlib import ExitStack
 from statistics import fmean
 from typing import Any
 
@@ -14,38 +15,27 @@ import torch
 from ignite.engine import Events
 from monai.engines import SupervisedTrainer
 from monai.engines.utils import IterationEvents
-from monai.inferers import Inferer
 from threadpoolctl import threadpool_limits
-from torch import Tensor, nn
+from torch import nn
+from torch.nn.modules.batchnorm import _BatchNorm
 
 from custom_nets.inferers.fold_batch_norm import channels_last
 from custom_nets.losses import DiceBoundaryLoss
-from custom_nets.options.values import as_flag
+from custom_nets.losses.labelled_only import LabelledOnly
+from custom_nets.networks import OurNetwork
+from custom_nets.training.other_networks import fitting_block
 from custom_nets.training.processes import Processes
-from custom_nets.training.recipes import Recipe
+from custom_nets.training.recipes import Recipe, with_initial_weights
 from custom_nets.training.shared_network import share
+from custom_nets.training.step import SMALLER, BlockInferer, check_step
 from custom_nets.utils.conventions import LithosegError
-from custom_nets.utils.hardware import fast_dtype, pick_device
+from custom_nets.utils.hardware import computing_on, fast_dtype, pick_device
+from custom_nets.utils.memory_limits import memory_errors
+from custom_nets.utils.threads import fit_threads
 
 logger = logging.getLogger(__name__)
 
 _ENDLESS = 10**9  # Epochs.
-
-
-class BlockInferer(Inferer):
-    """One pass over a training batch, in the precision that the device is fast at unless `amp` is false."""
-
-    def __init__(self, amp: bool = True) -> None:
-        self.amp = as_flag("amp", amp)
-
-    def __call__(self, inputs: Tensor, network: Any, *args: Any, **kwargs: Any) -> Tensor:
-        dtype = fast_dtype(inputs.device, self.amp)
-        stride = getattr(getattr(network, "module", network), "stride", inputs.shape[2])
-        # PyTorch 2.13 gives garbage for the bfloat16 weight gradient of a CPU convolution whose first side is 2.
-        if dtype == torch.bfloat16 and inputs.shape[2] <= 2 * stride:
-            dtype = torch.float32
-        with torch.autocast(inputs.device.type, dtype, enabled=dtype != torch.float32):
-            return network(inputs)
 
 
 class CoreTrainer(SupervisedTrainer):
@@ -56,6 +46,7 @@ class CoreTrainer(SupervisedTrainer):
         progress: the share of the budget that was spent before this step.
         losses: of this epoch's steps, over all processes.
         reserved_seconds: what a budget of minutes leaves for the last validation.
+        at_exit: what handlers hold until the run ends, however it does.
     """
 
     def __init__(
@@ -73,7 +64,7 @@ class CoreTrainer(SupervisedTrainer):
         processes: Processes | None = None,
     ) -> None:
         device, self.processes = pick_device(device), processes or Processes()
-        self.module = channels_last(network.to(device))
+        self.module: Any = channels_last(network.to(device))
         if isinstance(loss_function, DiceBoundaryLoss):
             loss_function.mean_over_processes = self.processes.mean
         super().__init__(
@@ -82,12 +73,12 @@ class CoreTrainer(SupervisedTrainer):
             train_data_loader,
             share(self.module) if self.processes.count > 1 else self.module,
             optimizer,
-            loss_function,
+            LabelledOnly(loss_function),
             epoch_length,
             non_blocking=True,  # A GPU's batches are pinned.
             inferer=inferer,
             train_handlers=train_handlers,
-            amp=inferer.amp and device.type == "cuda",  # MONAI's flag adds the loss scaling that float16 needs.
+            amp=fast_dtype(device, inferer.amp) == torch.float16,  # MONAI's flag adds the loss scaling that it needs.
             decollate=False,
             optim_set_to_none=True,
         )
@@ -97,8 +88,10 @@ class CoreTrainer(SupervisedTrainer):
         self.rates = [group["lr"] for group in optimizer.param_groups]
         self.losses: list[float] = []
         self.progress, self.reserved_seconds = 0.0, 0.0
+        self.at_exit = ExitStack()
         self._began, self._ticked = time.monotonic(), math.nan
-        self.add_event_handler(Events.EPOCH_STARTED, self.losses.clear)
+        self.add_event_handler(Events.EPOCH_STARTED, self._begin_epoch)
+        self.add_event_handler(Events.ITERATION_STARTED, fit_threads)
         self.add_event_handler(Events.ITERATION_STARTED, self._set_rates)
         self.add_event_handler(IterationEvents.LOSS_COMPLETED, self._check_loss)
         self.add_event_handler(IterationEvents.BACKWARD_COMPLETED, self._clip_gradients)
@@ -118,7 +111,8 @@ class CoreTrainer(SupervisedTrainer):
         """What a resumed run must not change."""
         own = {f"--{name}": getattr(self.recipe, name) for name in ("preset", "batch_size", "learning_rate")}
         blocks = {f"--{name}": getattr(self.blocks, name) for name in ("seed", "block_size", "steps_per_epoch")}
-        return own | blocks | {"network": self.module.arguments, "--start_from": self._origin}
+        kind = {} if isinstance(self.module, OurNetwork) else {"kind of network": type(self.module).__name__}
+        return own | blocks | kind | {"network": self.module.arguments, "--start_from": self._origin}
 
     def snapshot(self) -> dict[str, Any]:
         """The state after an epoch, as plain data and tensors."""
@@ -151,7 +145,7 @@ class CoreTrainer(SupervisedTrainer):
         state = self.state
         logger.info(
             "Training %s from %s weights on %s: %s of %d steps.",
-            self.recipe.preset,
+            self.recipe.preset if isinstance(self.module, OurNetwork) else type(self.module).__name__,
             self._origin,
             state.device if self.processes.count == 1 else f"{self.processes.count} × {state.device}",
             f"{self.minutes:g} minutes, in epochs" if self.minutes else f"{state.max_epochs} epochs",
@@ -161,13 +155,33 @@ class CoreTrainer(SupervisedTrainer):
     def run(self) -> None:  # type: ignore[override]
         self.add_event_handler(Events.STARTED, self._announce)  # After a handler has restored the budget.
         with (
+            self.at_exit,
+            computing_on(self.state.device),
+            memory_errors("Training", SMALLER),
             # MONAI returns the whole network to training mode before each step, so the norms are frozen after that.
             self.network.register_forward_pre_hook(lambda network, _: self._freeze_norms(network)),
             # NumPy's idle BLAS threads spin, and would take cores from the network.
             threadpool_limits(1, "blas"),
         ):
             warnings.filterwarnings("ignore", "`torch.cuda.amp.GradScaler", FutureWarning)  # MONAI makes it.
-            super().run()
+            self._prepare_network()
+            try:
+                super().run()
+            except KeyboardInterrupt:
+                raise KeyboardInterrupt("Interrupted. Add --resume true to go on from the last whole epoch.") from None
+
+    def _prepare_network(self) -> None:
+        """Fails now if the network or the loss cannot be trained."""
+        if not isinstance(self.module, OurNetwork):
+            self.blocks.block_size = fitting_block(self.module, self.recipe, self.blocks.block_size)
+            self.module.window = tuple(self.blocks.block_size)
+        with_initial_weights(self.module, self.recipe)
+        shape = (self.recipe.batch_size // self.processes.count, self.recipe.channels, *self.blocks.block_size)
+        check_step(self.module, self.loss_function, self.inferer, shape)
+
+    def _begin_epoch(self) -> None:
+        self.losses.clear()
+        torch.manual_seed(hash((self.blocks.seed, self.state.epoch, self.processes.rank)))  # For dropout, on resuming.
 
     def _iteration(self, engine: Any, batchdata: Any) -> dict[str, Any]:
         # Blocks have one shape, so timing cuDNN's algorithms repays. Validation would time them for every core.
@@ -179,7 +193,8 @@ class CoreTrainer(SupervisedTrainer):
 
     def _freeze_norms(self, network: nn.Module) -> None:
         if self.progress >= self.recipe.freeze_norms_at:
-            network.eval()
+            for norm in (layer for layer in network.modules() if isinstance(layer, _BatchNorm)):
+                norm.eval()
 
     def _set_rates(self) -> None:
         if not self.minutes:

@@ -2,27 +2,35 @@
 
 from __future__ import annotations
 
-import difflib
 import inspect
 import json
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections import UserString
+from collections.abc import Callable, Iterator, Mapping
 from itertools import pairwise
+from os.path import isfile
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 import torch
 from fire.parser import DefaultParseValue
-from monai.bundle import DEFAULT_EXP_MGMT_SETTINGS, ConfigParser, ConfigWorkflow
+from monai.bundle import DEFAULT_EXP_MGMT_SETTINGS, ConfigComponent, ConfigParser, ConfigWorkflow
 
-from custom_nets.bundle.metadata import PATH_IDS
+from custom_nets.io.bundle_files import PATH_IDS
 from custom_nets.memory import keep_freed_memory
-from custom_nets.options.values import as_count
+from custom_nets.options.declaring import unknown_option
+from custom_nets.options.values import as_count, as_path
+from custom_nets.pipelines.destination import source_of
 from custom_nets.utils.conventions import LithosegError, user_error
+from custom_nets.utils.exits import one_line_exits
 
 _TRACKING: Any = DEFAULT_EXP_MGMT_SETTINGS["mlflow"]
 _MONAI_IDS = {"_meta_", "initialize", "finalize", *_TRACKING["configs"]}
+# Places, and the choice of files to write, decide the content of none. The provenance has the weights and the device.
+_NOT_DECIDING = {"dataset_dir", "output_dir", "bundle_root", "checkpoint", "device", "_meta_"}
+_NOT_DECIDING |= {"overwrite", "format", "preview", "report", "mesh"}
 
 
 def running_workflow() -> ConfigWorkflow:
@@ -40,13 +48,47 @@ def find_bundle_root() -> str:
     return str(running_workflow().config_root_path.resolve().parent)
 
 
-def has_arguments(component_id: str, besides: str) -> bool:
-    """Whether a component of the running config, if one is running, is given more arguments than the one."""
+def _running_parser() -> ConfigParser | None:
     try:
-        config = running_workflow().parser.get(component_id)
+        return running_workflow().parser
     except LithosegError:
-        return False
-    return not isinstance(config, dict) or bool(set(config) - {"_target_", besides})
+        return None
+
+
+def is_overridden(component_id: str, argument: str) -> bool:
+    """Whether a component of the running config, if there is one, has more than a target and one `argument`."""
+    config = parser.get(component_id) if (parser := _running_parser()) else {"_target_": "", argument: ""}
+    return not isinstance(config, dict) or set(config) != {"_target_", argument}
+
+
+def config_settings() -> object:
+    """All in the running config that decides results, as plain data. What cannot be known counts as new every time."""
+    if not (parser := _running_parser()):
+        return uuid4().hex
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: plain(part) for key, part in value.items() if key not in _NOT_DECIDING}
+        if isinstance(value, list | tuple):
+            return list(map(plain, value))
+        if isinstance(value, str | Path) and isfile(path := as_path("option", value or ".")):  # noqa: PTH113
+            return source_of(path).content
+        return value if isinstance(value, str | Path | int | float | None) else uuid4().hex
+
+    # An expression may read a file or the environment, so an option's value counts as well as its text.
+    resolved = parser.ref_resolver.resolved_content
+    values = {
+        key: resolved.get(key) for key in parser.get() if isinstance(resolved.get(key), str | int | float | tuple)
+    }
+    return plain([parser.get(), values])
+
+
+def run_training(bundle: Path, options: Mapping[str, object]) -> None:
+    """Runs a bundle's training config. Users' text goes to it as an object, since MONAI would evaluate a string."""
+    overrides: dict[str, Any] = {name: UserString(v) if isinstance(v, str) else v for name, v in options.items()}
+    workflow = ConfigWorkflow(str(bundle / "configs" / "train.json"), workflow_type="train", **overrides)
+    workflow.initialize()
+    workflow.run()
 
 
 def run_engine(engine_id: str) -> None:
@@ -60,28 +102,32 @@ def run_checked(job: Callable[[ConfigParser], object]) -> None:
     What the user can put right ends the process with one line, where MONAI would print a long traceback.
     """
     workflow = running_workflow()
-    try:
+    with one_line_exits():
         _check_ids(workflow)
         _check_command_line(workflow)
         _check_data_lists(workflow.parser)
         keep_freed_memory()
         job(workflow.parser)
-    except Exception as error:
-        if (mistake := user_error(error)) is None:
-            raise
-        raise SystemExit(str(mistake)) from None
 
 
 def build(parser: ConfigParser, component_id: str) -> Any:
-    """Seeds PyTorch, if the config has a seed, and builds one of its components."""
+    """Seeds PyTorch, if the config has a seed, and builds one of its components.
+
+    A MONAI network among them is given its ``arguments``, as ours have them, for a checkpoint to store.
+    """
     if "seed" in parser:
         torch.manual_seed(as_count("seed", parser.get_parsed_content("seed"), least=0))
     try:
-        return parser.get_parsed_content(component_id)
+        component = parser.get_parsed_content(component_id)
     except RuntimeError as error:
         if isinstance(error.__cause__, TypeError | ValueError) and user_error(error) is None:
             raise LithosegError(f"An override does not fit: {error.__cause__}; check its name and value.") from None
         raise
+    for name, made in parser.ref_resolver.resolved_content.items():
+        item = parser.ref_resolver.get_item(name)
+        if made is getattr(component, "module", ...) and isinstance(item, ConfigComponent):
+            vars(made).setdefault("arguments", item.resolve_args())
+    return component
 
 
 def _check_command_line(workflow: ConfigWorkflow) -> None:
@@ -115,9 +161,8 @@ def _check_ids(workflow: ConfigWorkflow) -> None:
             _check_components(original, config)
     for name in sorted(given - known):
         if name.partition("#")[0] not in _MONAI_IDS:
-            close = difflib.get_close_matches(name, known, 1)
-            fix = f"did you mean --{close[0]}?" if close else f"see the ids in {Path(workflow.config_root_path)}."
-            raise LithosegError(f"Unknown option --{name}; {fix}")
+            fix = f"see the ids in {workflow.config_root_path}."
+            raise unknown_option(f"--{name}", [f"--{other}" for other in known], fix)
 
 
 def _as_config(path: Path) -> dict[str, Any]:

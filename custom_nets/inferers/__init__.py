@@ -2,6 +2,5 @@
 
 from custom_nets.inferers.log_inferer import LogInferer
 from custom_nets.inferers.slab_inferer import SlabInferer
-from custom_nets.transforms.segmentation import Segmentation
 
-__all__ = ["LogInferer", "Segmentation", "SlabInferer"]
+__all__ = ["LogInferer", "SlabInferer"]

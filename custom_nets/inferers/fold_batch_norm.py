@@ -6,6 +6,7 @@ from copy import deepcopy
 
 import torch
 from torch import nn
+from torch.nn.modules.conv import _ConvNd
 from torch.nn.utils import fuse_conv_bn_eval
 
 from custom_nets.inferers.gathered_strip import GatheredStrip
@@ -34,5 +35,7 @@ def folded(network: nn.Module) -> nn.Module:
 
 def channels_last(network: nn.Module) -> nn.Module:
     """`network`, with its kernels in the layout that convolutions are fastest in."""
-    volumes = any(parameter.ndim == 5 for parameter in network.parameters())
-    return network.to(memory_format=torch.channels_last_3d if volumes else torch.channels_last)  # type: ignore[call-overload]
+    for layer in network.modules():
+        if isinstance(layer, _ConvNd) and layer.weight.ndim > 3:
+            layer.to(memory_format=torch.channels_last_3d if layer.weight.ndim == 5 else torch.channels_last)  # type: ignore[call-overload]
+    return network

@@ -13,14 +13,17 @@ from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 from torch import Tensor, nn
 
-from custom_nets.inferers.tiled_inferer import Box, Label, Pieces, TiledInferer
+from custom_nets.inferers.planning import voxels_that_fit
+from custom_nets.inferers.tiled_inferer import Box, Label, Pieces, TiledInferer, device_of
 from custom_nets.inferers.tiling import Span, halo_spans
 from custom_nets.networks import SWSDSNet
-from custom_nets.options.values import as_count, as_size
+from custom_nets.networks.layer_sizes import halo_of
+from custom_nets.options.values import as_count
 from custom_nets.transforms.log_scaling import ScaledLog
-from custom_nets.utils.conventions import UNLABELLED, LithosegError
+from custom_nets.utils.conventions import UNLABELLED
+from custom_nets.utils.hardware import spare_bytes
 
-_MAX_TILE_COLUMNS = 1024
+_LEAST_HALO, _MAX_TILE_COLUMNS = 96, 1024
 
 
 class LogInferer(TiledInferer):
@@ -32,26 +35,29 @@ class LogInferer(TiledInferer):
 
     Args:
         tile: the most rows in a tile, without its halo.
-        halo: pixels of context on each side of a tile, and of the log.
+        halo: pixels of context on each side of a tile, and of the log. By default it follows the network's depth.
         window: the (columns, rows) of a blended window.
         overlap: the share of a window that its neighbour overlaps.
         amp: use the precision that the device is fast at, or else float32.
         progress: show a progress bar.
     """
 
+    usual_window = (256, 256)
+
     def __init__(
         self,
         tile: int = 2048,
-        halo: int = 96,
-        window: int | Sequence[int] = 256,
+        halo: int | None = None,
+        window: int | Sequence[int] | None = None,
         overlap: float = 0.5,
         amp: bool = True,
         progress: bool = False,
     ) -> None:
-        super().__init__(halo, as_size("inferer#window", window, axes=2), overlap, amp, progress)
+        super().__init__(halo, window, overlap, amp, progress)
+        self.window = self.window and self.window[::-1]
         self.tile = as_count("inferer#tile", tile)
 
-    def __call__(self, inputs: Tensor, network: nn.Module, *args: Any, **kwargs: Any) -> Tensor:  # type: ignore[override]
+    def __call__(self, inputs: Tensor, network: nn.Module, *args: Any, **kwargs: Any) -> Tensor:
         """The float32 logits of scaled `inputs` (batch, channel, rows, columns), as from any MONAI inferer."""
         logits = torch.empty_like(inputs[:, :1], dtype=torch.float32)
         for image, result in zip(inputs, logits[:, 0], strict=True):
@@ -59,7 +65,7 @@ class LogInferer(TiledInferer):
             def read(rows: slice, columns: slice, image: Tensor = image) -> Tensor:
                 return image[:, rows, torch.arange(columns.start, columns.stop) % image.shape[2]]
 
-            for box, piece in self._pieces(read, image.shape[1:], network, ""):
+            for box, piece in self._pieces(read, image.shape, network, ""):
                 result[box] = piece
         return logits
 
@@ -69,7 +75,9 @@ class LogInferer(TiledInferer):
         With a `label` to be scored against, tiles in which no row is labelled may stay empty.
         """
         mask = np.zeros(log.shape, bool)
-        pieces = self._pieces(lambda *part: torch.from_numpy(log.read(*part)), log.shape, network, name, label)
+        pieces = self._pieces(
+            lambda *part: torch.from_numpy(log.read(*part)), (log.channels, *log.shape), network, name, label
+        )
         # NumPy's threads would spin after scaling each tile, on the cores that the network needs.
         with threadpool_limits(1, "blas"):
             for box, logits in pieces:
@@ -87,24 +95,24 @@ class LogInferer(TiledInferer):
         label: Label = None,
     ) -> Pieces:
         """Finished logits with their (rows, columns). The tiling sees the widened log, with depth as its last axis."""
-        rows, columns = shape
+        channels, rows, columns = shape
         stride, local = (network.stride, network.is_local) if isinstance(network, SWSDSNet) else (1, False)
-        margin = math.ceil(self.halo / stride) * stride
+        halo = max(_LEAST_HALO, halo_of(network, channels, 2) if local else 0) if self.halo is None else self.halo
+        margin, window = math.ceil(halo / stride) * stride, self._window(network)
         run = self._tuned(network)
 
         def predict(boxes: list[Box]) -> Tensor:
-            try:
-                return run(torch.stack([read(own, _moved(wide, -margin)) for wide, own in boxes])).mT
-            except torch.OutOfMemoryError as error:
-                raise LithosegError("The GPU is out of memory; use the CPU, or a smaller --inferer#tile.") from error
+            return run(torch.stack([read(own, _moved(wide, -margin)) for wide, own in boxes])).mT
 
         if local:
             across = halo_spans(columns + 2 * margin, margin, margin + columns, _MAX_TILE_COLUMNS, margin, stride)
-            along = halo_spans(rows, 0, rows, self.tile, margin, stride)
+            room, width = spare_bytes(device_of(network)), min(columns, _MAX_TILE_COLUMNS) + 2 * margin
+            fitting = voxels_that_fit(network, channels, window, self._dtype(network, shape), room) / width - 2 * margin
+            along = halo_spans(rows, 0, rows, min(self.tile, max(stride, int(fitting))), margin, stride)
             wanted = [span for span in along if label is None or (label[span.keep] != UNLABELLED).any()]
             pieces = self._tiled(predict, across, wanted, name)
         else:
-            pieces = self._blended(predict, (columns + 2 * margin, rows), range(rows), 1, name)
+            pieces = self._blended(predict, (columns + 2 * margin, rows), window[::-1], range(rows), 1, name)
         for (wide, own_rows), logits in pieces:
             own = slice(max(wide.start, margin), min(wide.stop, margin + columns))
             yield (own_rows, _moved(own, -margin)), logits[_moved(own, -wide.start)].T

@@ -1,4 +1,4 @@
-"""How a volume is cut up for a streamed network, so that it fits in memory."""
+"""How a volume is cut up so that it fits in memory."""
 
 from __future__ import annotations
 
@@ -8,37 +8,51 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch import nn
 
+from custom_nets.inferers.streaming import StreamedNetwork
 from custom_nets.inferers.tiling import Span, halo_spans
+from custom_nets.networks import OurNetwork
+from custom_nets.networks.layer_sizes import layer_sizes
 from custom_nets.utils.conventions import UNLABELLED
 
 Bounds = Sequence[tuple[int, int]]
 
-# For each voxel of a section, the values that `compact`'s layers carry, and those that a slice of a slab adds.
-_CARRIED, _PER_SLICE = 600, 50
 _THINNEST = 8
 _CPU_SLAB_VOXELS, _GPU_SLAB_VOXELS = 2**21, 2**25
 _FLOAT_CPU_BYTES = 2e9
 _TILE_SLICES, _LEAST_SIDE = 192, 32
 
 
-def fitting_tile(bounds: Bounds, halo: int, dtype: torch.dtype, device: torch.device, room: float) -> tuple[int, ...]:
+def fitting_tile(
+    bounds: Bounds, halo: int, network: StreamedNetwork, device: torch.device, room: float
+) -> tuple[int, ...]:
     """The whole of `bounds` if its section can stream within `room` bytes, and else the largest tile that can."""
-    if device.type == "cpu" and dtype != torch.int8:  # Tiles then take far less memory, unlike in 8 bits.
+    if device.type == "cpu" and network.dtype != torch.int8:  # Tiles then take far less memory, unlike in 8 bits.
         room = min(room, _FLOAT_CPU_BYTES)
-    area = room / ((_CARRIED + _PER_SLICE * _THINNEST) * dtype.itemsize)
+    area = room / (network.carried_bytes + network.slice_bytes * _THINNEST)
     sides = tuple(stop - start for start, stop in bounds)
     if sides[0] * sides[1] <= area:
         return tuple(2 * side for side in sides)
     side = max(_LEAST_SIDE, int(math.sqrt(area / 2)) - 2 * halo)
+    if device.type == "cpu" and (side + 2 * halo) ** 2 > area:
+        raise MemoryError
     return side, side, _TILE_SLICES
 
 
-def slab_thickness(area: int, stride: int, dtype: torch.dtype, device: torch.device, room: float) -> int:
+def slab_thickness(area: int, network: StreamedNetwork, device: torch.device, room: float) -> int:
     """The slices to feed at a time: on a CPU few enough for its cache, and on a GPU enough to fill it."""
     voxels = _CPU_SLAB_VOXELS if device.type == "cpu" else _GPU_SLAB_VOXELS
-    slices = min(voxels / area, (room / area / dtype.itemsize - _CARRIED) / _PER_SLICE)
-    return max(1, int(slices) // stride) * stride
+    slices = min(voxels / area, (room / area - network.carried_bytes) / network.slice_bytes)
+    return max(1, int(slices) // network.stride) * network.stride
+
+
+def voxels_that_fit(network: nn.Module, channels: int, window: Sequence[int], dtype: torch.dtype, room: float) -> float:
+    """How many voxels or pixels `network` can take at once within `room` bytes."""
+    if isinstance(network, OurNetwork):  # These take any size, and a whole window of the largest takes many seconds.
+        window = [network.stride] * 2 if len(window) == 2 else [16] * 3
+    probe = next(network.parameters()).new_zeros(1, channels, *window)
+    return room / layer_sizes(network, probe).inference_bytes(dtype)
 
 
 def tile_spans(

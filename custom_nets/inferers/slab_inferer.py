@@ -15,23 +15,24 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from custom_nets.inferers.planning import Bounds, fitting_tile, share_of, slab_thickness, tile_spans
+from custom_nets.inferers.planning import Bounds, fitting_tile, share_of, slab_thickness, tile_spans, voxels_that_fit
 from custom_nets.inferers.streaming import StreamedNetwork, can_stream
+from custom_nets.inferers.streaming.kernels import has_byte_kernels
 from custom_nets.inferers.tiled_inferer import Box, Label, Pieces, TiledInferer, checked, device_of
 from custom_nets.inferers.tiling import Span
 from custom_nets.networks import MultiScaleAttentionUNet
+from custom_nets.networks.layer_sizes import halo_of
 from custom_nets.options.values import as_flag, as_size
 from custom_nets.transforms.blocks import mirror_to
 from custom_nets.transforms.first_pass import SurveyedScan
 from custom_nets.transforms.intensity import as_slices
 from custom_nets.transforms.segmentation import UNSURE, Segmentation
 from custom_nets.utils.conventions import MIN_SIDE, UNSURE_WITHIN, LithosegError
-from custom_nets.utils.hardware import download, has_fast_int8, spare_bytes, upload
-from custom_nets.utils.prefetch import prefetched
+from custom_nets.utils.hardware import download, prefetched_for, spare_bytes, upload
 
 _UNSURE_LOGIT = math.log(UNSURE_WITHIN[1] / UNSURE_WITHIN[0])
 _INT8_FROM_VOXELS = 2**24  # Below this, it saves less than a second.
-_WINDOW_BYTES_A_VOXEL, _MAX_BATCH = 2500, 4
+_LEAST_HALO, _MAX_BATCH = 32, 4
 _RETRIES = 10
 
 
@@ -55,7 +56,7 @@ class _Job:
 
 
 class SlabInferer(TiledInferer):
-    """Runs a one-channel network over a volume, on the network's device.
+    """Runs a network over a volume, on the network's device.
 
     `compact` is streamed along z (see `StreamedNetwork`), which gives the result of one pass over the whole volume.
     Any other network, such as `paper` with its GroupNorm, runs on overlapping windows that are blended.
@@ -63,7 +64,7 @@ class SlabInferer(TiledInferer):
     Args:
         tile: the largest (x, y, z) size to stream at once, without its halo. By default only a section that is too
             wide for the memory is cut into tiles.
-        halo: voxels of context on each side of a tile, and of the sample.
+        halo: voxels of context on each side of a tile, and of the sample. By default it follows the network's depth.
         window: the (x, y, z) size of a blended window.
         overlap: the share of a window that its neighbour overlaps.
         amp: use the precision that the device is fast at, or else float32.
@@ -71,21 +72,23 @@ class SlabInferer(TiledInferer):
         int8: with `amp`, whether an x86 CPU streams in 8 bits. By default it does for more than 256³ voxels.
     """
 
+    usual_window = (128, 128, 64)
+
     def __init__(
         self,
         tile: int | Sequence[int] | None = None,
-        halo: int = 32,
-        window: int | Sequence[int] = (128, 128, 64),
+        halo: int | None = None,
+        window: int | Sequence[int] | None = None,
         overlap: float = 0.25,
         amp: bool = True,
         progress: bool = False,
         int8: bool | None = None,
     ) -> None:
-        super().__init__(halo, as_size("inferer#window", window), overlap, amp, progress)
+        super().__init__(halo, window, overlap, amp, progress)
         self.tile = None if tile is None else as_size("inferer#tile", tile)
         self.int8 = None if int8 is None else as_flag("inferer#int8", int8)
 
-    def __call__(self, inputs: Tensor, network: nn.Module, *args: Any, **kwargs: Any) -> Tensor:  # type: ignore[override]
+    def __call__(self, inputs: Tensor, network: nn.Module, *args: Any, **kwargs: Any) -> Tensor:
         """The float32 logits of scaled `inputs` (batch, 1, x, y, z), as from any MONAI inferer."""
         logits, shape = torch.empty(inputs.shape, device=inputs.device), tuple(inputs.shape[2:])
         bounds, room = [(0, n) for n in shape], spare_bytes(device_of(network))
@@ -102,7 +105,8 @@ class SlabInferer(TiledInferer):
         """
         slabs = self.slabs(scan, network, name, label)
         # A CPU computes in the main thread, whose heap alone keeps large blocks (see `keep_freed_memory`).
-        return Segmentation(prefetched(slabs) if device_of(network).type == "cuda" else slabs, scan)
+        device = device_of(network)
+        return Segmentation(prefetched_for(device, slabs) if device.type == "cuda" else slabs, scan)
 
     def slabs(
         self,
@@ -116,7 +120,7 @@ class SlabInferer(TiledInferer):
 
         `share` is (i, n) for the i-th of n consecutive parts. A GPU that runs out of memory goes on with half as much.
         """
-        shape, device = scan.source.shape, device_of(network)
+        shape, device = scan.shape, device_of(network)
         bounds = scan.outline.bounds(shape)
         part = share_of(shape[2], *bounds[2], *share)
         job = _Job(
@@ -133,7 +137,7 @@ class SlabInferer(TiledInferer):
 
     def _dtype(self, network: nn.Module, shape: Sequence[int]) -> torch.dtype:
         wanted = math.prod(shape) > _INT8_FROM_VOXELS if self.int8 is None else self.int8
-        possible = self.amp and can_stream(network) and has_fast_int8(device_of(network))
+        possible = self.amp and can_stream(network) and has_byte_kernels(device_of(network))
         return torch.int8 if wanted and possible else super()._dtype(network, shape)
 
     def _pieces(self, job: _Job, network: nn.Module) -> Pieces:
@@ -142,7 +146,10 @@ class SlabInferer(TiledInferer):
 
     def _windows(self, job: _Job, network: nn.Module) -> Pieces:
         run, device = self._tuned(network), device_of(network)
-        fitting = job.room / (math.prod(self.window) * _WINDOW_BYTES_A_VOXEL)
+        window = self._window(network)
+        voxels = voxels_that_fit(network, 1, window, self._dtype(network, job.shape), job.room)
+        if device.type == "cpu" and voxels < np.minimum(window, job.shape).prod() / 2:  # The room is half the limit.
+            raise MemoryError
 
         @lru_cache(1)
         def layer(start: int, stop: int) -> Tensor:
@@ -153,27 +160,28 @@ class SlabInferer(TiledInferer):
             size = [side.stop - side.start for side in boxes[0]]
             nx, ny, _ = (max(n, MIN_SIDE) for n in size)
             windows = [layer(z.start, z.stop)[:, y.start :, x.start :][:, :ny, :nx] for x, y, z in boxes]
-            batch = torch.stack([job.scale(window).permute(2, 1, 0) for window in windows])
+            batch = torch.stack([job.scale(values).permute(2, 1, 0) for values in windows])
             return run(batch[..., None].movedim(-1, 1))[:, : size[0], : size[1], : size[2]]
 
-        batch = 1 if device.type == "cpu" else min(_MAX_BATCH, max(1, int(fitting)))
-        return self._blended(predict, job.shape, job.part, batch, job.name)
+        batch = 1 if device.type == "cpu" else min(_MAX_BATCH, max(1, int(voxels / math.prod(window))))
+        return self._blended(predict, job.shape, window, job.part, batch, job.name)
 
     def _streamed(self, job: _Job, network: MultiScaleAttentionUNet) -> Pieces:
         dtype, device = self._dtype(network, job.shape), device_of(network)
         streamed = StreamedNetwork(network, dtype)
-        tile = self.tile or fitting_tile(job.bounds, self.halo, dtype, device, job.room)
-        xs, ys, zs = tile_spans(job.shape, job.bounds, tile, self.halo, streamed.stride, job.label)
+        halo = max(_LEAST_HALO, halo_of(network, 1, 3)) if self.halo is None else self.halo
+        tile = self.tile or fitting_tile(job.bounds, halo, streamed, device, job.room)
+        xs, ys, zs = tile_spans(job.shape, job.bounds, tile, halo, streamed.stride, job.label)
         layers = [own for span in zs if (own := span.within(job.part, streamed.reach, streamed.stride))]
 
         def stream(read: Callable[[Box], NDArray[Any]], x: Span, y: Span, z: Span) -> Iterator[Tensor]:
             """The kept logits of one tile, in slabs (z, y, x)."""
             size = [span.read.stop - span.read.start for span in (x, y, z)]
             nx, ny, nz = (max(n, MIN_SIDE) for n in size)
-            step = slab_thickness(nx * ny, streamed.stride, dtype, device, job.room) if nz > MIN_SIDE else nz
+            step = slab_thickness(nx * ny, streamed, device, job.room) if nz > MIN_SIDE else nz
             cuts = (slice(at, min(at + step, z.read.stop)) for at in range(z.read.start, z.read.stop, step))
             arrays = (mirror_to(read((x.read, y.read, cut)), (nx, ny, nz * (nz == MIN_SIDE))) for cut in cuts)
-            slabs = prefetched(upload(as_slices(values), device) for values in arrays)
+            slabs = prefetched_for(device, (upload(as_slices(values), device) for values in arrays))
             done = 0
             for logits in streamed.logits(map(job.scale, slabs), (nz, ny, nx)):
                 if len(kept := logits[max(0, z.inner.start - done) : max(0, z.inner.stop - done), y.inner, x.inner]):

@@ -6,33 +6,40 @@ Boxes may have any number of axes. Results come in order along the last, so that
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
 from itertools import product
 
 import numpy as np
 import torch
-from monai.inferers import Inferer
 from numpy.typing import NDArray
 from torch import Tensor, nn
 from tqdm import tqdm
 
-from custom_nets.inferers.fold_batch_norm import tune
+from custom_nets.inferers.fold_batch_norm import channels_last, tune
 from custom_nets.inferers.tiling import window_starts
-from custom_nets.memory import limit_freed_memory, resident_bytes
-from custom_nets.options.values import as_count, as_flag, as_number
+from custom_nets.memory import limit_freed_memory
+from custom_nets.networks import OurNetwork
+from custom_nets.networks.logits import output_maps, void_logit
+from custom_nets.options.values import as_count, as_flag, as_number, as_size
+from custom_nets.transforms.blocks import mirror_to
 from custom_nets.utils.conventions import LithosegError
 from custom_nets.utils.hardware import fast_dtype
+from custom_nets.utils.memory_limits import resident_bytes
+from custom_nets.utils.threads import fit_threads
 
 Box = tuple[slice, ...]
 Label = NDArray[np.int8] | None
 Pieces = Iterator[tuple[Box, Tensor]]
 
 
-class TiledInferer(Inferer):
+class TiledInferer:
     """See `SlabInferer` and `LogInferer` for the arguments."""
 
-    def __init__(self, halo: int, window: tuple[int, ...], overlap: float, amp: bool, progress: bool) -> None:
-        self.halo = as_count("inferer#halo", halo, least=0)
-        self.window = window
+    usual_window: tuple[int, ...]
+
+    def __init__(self, halo: int | None, window: object, overlap: float, amp: bool, progress: bool) -> None:
+        self.halo = None if halo is None else as_count("inferer#halo", halo, least=0)
+        self.window = None if window is None else as_size("inferer#window", window, axes=len(self.usual_window))
         self.overlap = as_number("inferer#overlap", overlap)
         if not 0 <= self.overlap < 1:
             raise LithosegError(f"--inferer#overlap is {overlap}; give a share from 0 to below 1.")
@@ -46,22 +53,44 @@ class TiledInferer(Inferer):
     def _dtype(self, network: nn.Module, shape: Sequence[int]) -> torch.dtype:
         return fast_dtype(device_of(network), self.amp)
 
-    def _tuned(self, network: nn.Module) -> Callable[[Tensor], Tensor]:
-        """From a batch on any device to the logits of its first class, on the network's."""
-        dtype = fast_dtype(device := device_of(network), self.amp)
-        tuned, baseline = tune(network, dtype), resident_bytes()
+    def _window(self, network: nn.Module) -> tuple[int, ...]:
+        """In the order of the network's axes. One of MONAI's sees the size that it was trained on."""
+        return self.window or getattr(network, "window", self.usual_window)
 
+    def _tuned(self, network: nn.Module) -> Callable[[Tensor], Tensor]:
+        """From a batch on any device to its logits of void, on the network's."""
+        dtype = fast_dtype(device := device_of(network), self.amp)
+        if isinstance(network, OurNetwork):
+            tuned, held, least = tune(network, dtype), dtype, tuple[int, ...]()
+        else:  # It may have layers that need float32, and take only the size of its window.
+            tuned, held, least = channels_last(network.eval()), torch.float32, self._window(network)
+        baseline = resident_bytes()
+
+        @torch.no_grad()
         def run(batch: Tensor) -> Tensor:
             limit_freed_memory(baseline)
-            return checked(tuned(batch.detach().to(device, dtype))[:, 0])
+            fit_threads()
+            x = batch.detach().to(device, held)
+            for axis, side in enumerate(least, 2):
+                if side > x.shape[axis]:
+                    x = x.index_select(axis, torch.from_numpy(mirror_to(np.arange(x.shape[axis]), [side])).to(device))
+            with torch.autocast(device.type, dtype) if held != dtype else nullcontext():
+                logits = void_logit(output_maps(tuned(x), x.ndim)[0])
+            return checked(logits[:, 0][tuple(slice(n) for n in (len(batch), *batch.shape[2:]))])
 
         return run
 
     def _blended(
-        self, predict: Callable[[list[Box]], Tensor], shape: Sequence[int], part: range, batch: int, name: str
+        self,
+        predict: Callable[[list[Box]], Tensor],
+        shape: Sequence[int],
+        window: Sequence[int],
+        part: range,
+        batch: int,
+        name: str,
     ) -> Pieces:
         """`part` of the last axis, from overlapping windows under Gaussian weights. `predict` gets `batch` at once."""
-        size = [min(n, side) for n, side in zip(shape, self.window, strict=True)]
+        size = [min(n, side) for n, side in zip(shape, window, strict=True)]
         *across, along = [window_starts(n, side, self.overlap) for n, side in zip(shape, size, strict=True)]
         weights = [_blend_weights(*axis) for axis in zip(shape, size, [*across, along], strict=True)]
         layers = zip(along, [*along[1:], shape[-1]], strict=True)

@@ -1,8 +1,9 @@
 """Trained weights, with all that is needed to use them.
 
 A checkpoint is a flat state dict. Its ``_metadata["lithoseg"]`` holds plain data: ``format``, ``job`` (``core``
-where it is absent), ``preset``, ``network`` (the constructor's arguments), ``scaling`` and ``training``. MONAI's own
-loaders accept it there, and would not as one more key.
+where it is absent), ``preset``, ``architecture`` (a class; ours for the job where it is absent), ``network`` (its
+arguments), ``window`` (for a MONAI network), ``scaling`` and ``training``. MONAI's own loaders accept it there, and
+would not as one more key.
 """
 
 from __future__ import annotations
@@ -10,6 +11,7 @@ from __future__ import annotations
 import io
 import re
 import threading
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -18,11 +20,11 @@ from zipfile import ZipFile, is_zipfile
 import torch
 from torch.nn.modules.module import register_module_parameter_registration_hook
 
-from custom_nets.bundle.metadata import WEIGHTS, check_bundle_format, check_format, read_metadata
-from custom_nets.io.atomic import atomic_write
-from custom_nets.io.bundle_archive import is_archive, read_archive
-from custom_nets.networks import NETWORKS, Network
-from custom_nets.options.values import as_path
+from custom_nets.io.archive import is_archive, read_archive
+from custom_nets.io.bundle_files import WEIGHTS, check_bundle_format, check_format, read_metadata
+from custom_nets.networks import NETWORKS
+from custom_nets.networks.catalogue import build_network
+from custom_nets.options.values import as_path, as_size
 from custom_nets.utils.conventions import LithosegError
 
 FORMAT = 1
@@ -34,14 +36,14 @@ _FIX = "give the model.pt that a training run wrote"
 class Model:
     """A network with its preset, the intensity scaling that it was trained on, and notes on its training."""
 
-    network: Network
+    network: Any
     preset: str
     scaling: str
     training: dict[str, Any] = field(default_factory=dict)
 
     @property
     def job(self) -> str:
-        return next(job for job, kind in NETWORKS.items() if isinstance(self.network, kind))
+        return "log" if self.scaling in ("colour", "grey") else "core"
 
 
 @dataclass(frozen=True)
@@ -67,21 +69,24 @@ class Checkpoint:
         if job not in (None, own_job):
             raise LithosegError(f"{path}: it is a model for {own_job}s; give one that was trained on {job}s.")
         try:
-            network = _build(own_job, stored["network"], most=len(self.weights))
+            name = stored.get("architecture", NETWORKS[own_job].__name__)
+            network = _build(name, stored["network"], most=len(self.weights))
+            if "window" in stored:
+                network.window = as_size("window", stored["window"], axes=len(stored["window"]))
             network.load_state_dict(state, strict=True)
             model = Model(network.eval(), preset, scaling, dict(stored["training"]))
-        except (LookupError, TypeError, ValueError, RuntimeError, ArithmeticError) as error:
+        except Exception as error:  # Constructors refuse their arguments in many ways.
             raise LithosegError(f"{path}: its weights do not fit the network that it names; {_FIX}.") from error
         if not all(tensor.isfinite().all() for tensor in state.values()):
             raise LithosegError(f"{path}: some weights are not finite; train again with a lower --learning_rate.")
         return model
 
 
-def _build(job: str, arguments: dict[str, Any], most: int) -> Network:
+def _build(name: str, arguments: dict[str, Any], most: int) -> Any:
     """Stops at `most` parameters, before they are filled: a few bytes can name a network larger than any memory."""
     total, thread = 0, threading.get_ident()
 
-    def count(module: object, name: str, parameter: torch.Tensor) -> None:
+    def count(module: object, key: str, parameter: torch.Tensor) -> None:
         nonlocal total
         if threading.get_ident() == thread:
             total += parameter.numel()
@@ -89,18 +94,17 @@ def _build(job: str, arguments: dict[str, Any], most: int) -> Network:
                 raise ValueError("The network has more parameters than its file has bytes.")
 
     with register_module_parameter_registration_hook(count):
-        return NETWORKS[job](**arguments)
+        return build_network(name, arguments)
 
 
-def save_tensors(path: Path, content: object) -> None:
-    """Writes tensors and plain data. Saved through a buffer, they do not record the file's name."""
+def dump_tensors(content: object) -> bytes:
+    """Tensors and plain data, as the bytes of a file."""
     torch.save(content, buffer := io.BytesIO())
-    with atomic_write(path) as file:
-        file.write(buffer.getbuffer())
+    return buffer.getvalue()
 
 
 def load_tensors(content: bytes, failure: str) -> Any:
-    """What `save_tensors` wrote, on the CPU, or else the error `failure`. No code in it runs."""
+    """What `dump_tensors` gave, on the CPU, or else the error `failure`. No code in it runs."""
     try:
         if sum(entry.file_size for entry in ZipFile(io.BytesIO(content)).infolist()) > len(content):
             raise ValueError("PyTorch compresses nothing, but would inflate whatever is.")
@@ -109,20 +113,21 @@ def load_tensors(content: bytes, failure: str) -> Any:
         raise LithosegError(failure) from error
 
 
-def save_model(path: Path, model: Model) -> None:
-    """Writes `model` for `load_model`."""
+def dump_model(model: Model, weights: Mapping[str, torch.Tensor] | None = None) -> bytes:
+    """The checkpoint of `model`, for `load_model`. `weights` stand in for those that its network has now."""
     state: Any = model.network.state_dict()
-    for name, tensor in state.items():
+    for name, tensor in (weights or state).items():
         state[name] = tensor.cpu().clone(memory_format=torch.contiguous_format)
     state._metadata[_KEY] = {
         "format": FORMAT,
         "job": model.job,
         "preset": model.preset,
+        "architecture": type(model.network).__name__,
         "network": model.network.arguments,
         "scaling": model.scaling,
         "training": model.training,
-    }
-    save_tensors(path, state)
+    } | ({"window": model.network.window} if hasattr(model.network, "window") else {})
+    return dump_tensors(state)
 
 
 def checkpoint_file(checkpoint: str | Path) -> Path:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 from custom_nets.io.labels import is_labelme
 from custom_nets.io.logs import log_name
+from custom_nets.io.record import record_path
 from custom_nets.io.volumes import volume_name
 from custom_nets.io.volumes.folders import MASK_SUFFIX, entries, scans_in, without_data_files
 from custom_nets.io.volumes.names import FORMATS
@@ -58,16 +60,32 @@ LOGS = Kind(
 def find_scans(places: Iterable[Path], kind: Kind = CORES) -> dict[str, Path]:
     """The scans by name. Each place is a scan, a folder of scans, or a data set with an ``images`` folder.
 
-    A place that is missing or has no scan is kept, to fail in its turn without stopping the others.
+    Scans of one name are told apart by their folders: ``hole1/top.jpg`` is ``hole1_top``. A place that is missing or
+    has no scan is kept, to fail in its turn without stopping the others.
     """
     paths: list[Path] = []
     for place in places:
         scans = _inputs_in(_subfolder(place, _IMAGE_FOLDERS) or place, kind) if place.is_dir() else {}
         paths += scans.values() or [place]
-    scans = _by_name(without_data_files(paths), kind.name_of)
-    if not scans:
+    if not paths:
         raise LithosegError(f"No input is given; name a {kind.formats}, or a folder of them.")
-    return scans
+    names = {path: kind.name_of(path) or path.name for path in without_data_files(paths)}
+    namesakes = defaultdict(list)
+    for path, name in names.items():
+        namesakes[name.casefold()].append(path)
+    for group in (group for group in namesakes.values() if len(group) > 1):
+        folders = [path.parent.resolve().parts[1:] for path in group]
+        shared = next(
+            (i for i, parts in enumerate(zip(*folders, strict=False)) if len(set(parts)) > 1), min(map(len, folders))
+        )
+        names |= {path: "_".join([*own[shared:], names[path]]) for path, own in zip(group, folders, strict=True)}
+    return _by_name(names, names.get)
+
+
+def find_logs(places: Iterable[Path], survey: Path | None = None) -> dict[str, Path]:
+    """Like `find_scans`. A `survey` that lies among the logs is not one."""
+    table = survey and survey.resolve()
+    return {name: path for name, path in find_scans(places, LOGS).items() if path.resolve() != table}
 
 
 def find_pairs(folder: Path, kind: Kind = CORES) -> dict[str, tuple[Path, Path]]:
@@ -123,8 +141,13 @@ def _subfolder(folder: Path, names: tuple[str, ...]) -> Path | None:
 def _inputs_in(folder: Path, kind: Kind) -> dict[str, Path]:
     """What an earlier run wrote beside its inputs is none."""
     names = {path: kind.name_of(path) for path in kind.listed(folder)}
-    results = {f"{name}{suffix}" for name in names.values() for suffix in kind.results}
-    return _by_name((path for path, name in names.items() if name not in results), kind.name_of)
+    present = set(names.values())
+
+    def is_result(name: str) -> bool:
+        made_from = name.rpartition("_")[0]
+        return name.endswith(kind.results) and (made_from in present or record_path(folder, made_from).exists())
+
+    return _by_name((path for path, name in names.items() if not is_result(name or "")), kind.name_of)
 
 
 def _files_in(folder: Path, kind: Kind) -> dict[str, Path]:

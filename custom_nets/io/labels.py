@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 
 from custom_nets.io.logs import class_name, labelme_classes, read_labelme, read_log
 from custom_nets.io.sparse import LabelledSlices
-from custom_nets.io.volumes import RawLayout, Stream, Volume, check_same_grid, is_our_own, open_volume, volume_name
+from custom_nets.io.volumes import RawLayout, Stream, Volume, check_same_grid, open_volume, volume_name
+from custom_nets.io.volumes.folders import MASK_SUFFIX
 from custom_nets.io.volumes.slices import is_picture
-from custom_nets.io.volumes.tiff import is_stack
-from custom_nets.options.values import as_number
+from custom_nets.io.volumes.tiff import is_stack, is_tiff
 from custom_nets.utils.conventions import UNLABELLED, LithosegError
 
 _SHOWN = 8
@@ -104,7 +104,7 @@ def read_mask_pair(
     slices: LabelledSlices | None = None,
 ) -> tuple[NDArray[np.int8], NDArray[np.int8], tuple[float, ...] | None]:
     """A core's or a log's mask and its label, decoded and on one grid, with the voxel size that either gives."""
-    if _is_core(prediction) or (raw and not is_picture(prediction)):
+    if _is_core(prediction, label) or (raw and not is_picture(prediction)):
         predicted, true = read_mask(prediction, raw=raw), read_mask(label, ignored, raw, slices)
         check_same_grid(true, predicted)
         return predicted.data, true.data, predicted.spacing_mm or true.spacing_mm
@@ -116,9 +116,12 @@ def read_mask_pair(
     return mask, drawn, None
 
 
-def _is_core(mask: Path) -> bool:
-    """A single picture is a log's mask, unless it is the TIFF that was written for a core of one slice."""
-    return is_stack(mask) or is_our_own(mask) if is_picture(mask) else bool(volume_name(mask))
+def _is_core(mask: Path, label: Path) -> bool:
+    """A single picture is a log's mask. A TIFF is one slice of a core if its name or its label's format says so."""
+    if not is_picture(mask):
+        return bool(volume_name(mask))
+    is_volume = bool(volume_name(label)) and not is_picture(label)
+    return is_stack(mask) or (is_tiff(mask) and (is_volume or mask.stem.endswith(MASK_SUFFIX)))
 
 
 def _drawn(label: Path, classes: Collection[str] | None) -> NDArray[np.int8]:
@@ -150,11 +153,6 @@ def decode_alone(
 ) -> NDArray[np.int8]:
     """Decodes a mask by its own values, and not those of a data set."""
     return LabelCoding.decide({label.path: label_values(label, ignored, slices)}, ignored, slices).decode(label)
-
-
-def ignored_value(ignore_label: object) -> float | None:
-    """The value of the ``ignore_label`` option."""
-    return None if ignore_label is None else as_number("ignore_label", ignore_label)
 
 
 def label_values(

@@ -8,10 +8,6 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from custom_nets.io.atomic import atomic_write
-
-MESH_START = b"ply\nformat binary_little_endian 1.0\ncomment written by lithoseg\n"
-
 
 def write_mesh(path: Path, mask: NDArray[np.bool_], spacing: Sequence[float], unit: str) -> None:
     """A closed surface that faces out of `mask` (x, y, z), with the first voxel's centre at the origin."""
@@ -24,11 +20,11 @@ def write_mesh(path: Path, mask: NDArray[np.bool_], spacing: Sequence[float], un
     faces = np.empty(len(triangles), [("corners", "u1"), ("vertices", "<i4", 3)])
     faces["corners"], faces["vertices"] = 3, triangles
     header = (
-        f"comment lengths in {unit}\n"
+        f"ply\nformat binary_little_endian 1.0\ncomment lengths in {unit}\n"
         f"element vertex {len(vertices)}\nproperty float x\nproperty float y\nproperty float z\n"
         f"element face {len(faces)}\nproperty list uchar int vertex_indices\nend_header\n"
     )
-    with atomic_write(path) as file:
-        file.write(MESH_START + header.encode())
+    with path.open("wb") as file:
+        file.write(header.encode())
         file.write(((vertices[:, ::-1] - 1) * spacing).astype("<f4").tobytes())
         file.write(faces.tobytes())

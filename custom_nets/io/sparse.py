@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from custom_nets.options.values import as_axis
+from custom_nets.options.values import Ranges
 from custom_nets.utils.conventions import UNLABELLED, LithosegError
 
-_RANGE = re.compile(r"(\d+)(?:-(\d+))?")
 _ABRUPT = 0.6
 _SPECK = 12  # Voxels in a slice. So small a pore is too short to taper.
 
@@ -23,7 +20,7 @@ class LabelledSlices:
     """The slices across `axis` that are labelled: those in `ranges` (first and last), or with none, all with a void."""
 
     axis: int
-    ranges: tuple[tuple[int, int], ...] = ()
+    ranges: Ranges = ()
 
     def listed(self, path: Path, shape: tuple[int, ...]) -> NDArray[np.intp] | None:
         """The indices of `ranges` in a label of `shape`."""
@@ -41,22 +38,11 @@ class LabelledSlices:
         np.moveaxis(label, self.axis, 0)[np.setdiff1d(np.arange(label.shape[self.axis]), kept)] = UNLABELLED
 
 
-def as_labelled_slices(labelled_slices: Any, axis: object = None) -> LabelledSlices | None:
-    """From the options: ``nonempty``, or numbers and ranges such as ``20,90,150-160``. None for ``all``, or nothing."""
-    across = as_axis("z" if axis is None else axis)
-    text = ",".join(map(str, labelled_slices)) if isinstance(labelled_slices, list | tuple) else str(labelled_slices)
-    text = re.sub(r"\s*[-–]\s*", "-", text.strip("[]() ").lower())
-    if labelled_slices is None or text == "all":
+def labelled_slices(slices: Ranges | str | None, axis: str | None) -> LabelledSlices | None:
+    """From the options of those names. None if all slices are labelled."""
+    if slices in (None, "all"):
         return None
-    if text == "nonempty":
-        return LabelledSlices(across)
-    parts = [_RANGE.fullmatch(part) for part in re.split(r"[,;\s]+", text) if part]
-    ranges = tuple((int(part[1]), int(part[2] or part[1])) for part in parts if part)
-    if not parts or len(ranges) < len(parts) or any(first > last for first, last in ranges):
-        raise LithosegError(
-            f"--labelled_slices is {labelled_slices!r}; give nonempty, all, or slices from 0 such as 20,90,150-160."
-        )
-    return LabelledSlices(across, ranges)
+    return LabelledSlices("xyz".index(axis or "z"), slices if isinstance(slices, tuple) else ())
 
 
 def void_areas(label: NDArray[np.int8], axis: int) -> NDArray[np.intp]:

@@ -9,7 +9,6 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from custom_nets.io.atomic import make_folder
 from custom_nets.io.volumes import Stream
 from custom_nets.utils.conventions import LithosegError
 
@@ -19,7 +18,7 @@ class Spool:
 
     def __init__(self, folder: Path | None) -> None:
         if folder:
-            make_folder(folder)
+            folder.mkdir(parents=True, exist_ok=True)
         self.folder = folder or Path(tempfile.gettempdir())
         self.file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
 

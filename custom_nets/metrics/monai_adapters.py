@@ -50,7 +50,7 @@ class VoidMetric(CumulativeIterationMetric):
         self.name = as_choice("name (without spacing_mm)" if spacing_mm is None else "name", name, groups)
         self.group = groups[self.name]
         self.spacing_mm = spacing_mm
-        self.connectivity = as_connectivity(connectivity)
+        self.connectivity = as_connectivity("connectivity", connectivity)
         self.reduction = as_choice("reduction", reduction, [choice.value for choice in MetricReduction])
 
     def _compute_tensor(self, y_pred: torch.Tensor, y: torch.Tensor | None = None, **kwargs: Any) -> torch.Tensor:

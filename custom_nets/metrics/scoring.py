@@ -39,7 +39,7 @@ def score_masks(
         0.5
     """
     groups = [as_choice("groups", group, GROUPS) for group in ((groups,) if isinstance(groups, str) else groups)]
-    connectivity = as_connectivity(connectivity)
+    connectivity = as_connectivity("connectivity", connectivity)
     pair = pair_masks(prediction, label, spacing_mm)
     scores = overlap_scores(pair) if "overlap" in groups else {}
     if set(groups) - {"overlap"}:

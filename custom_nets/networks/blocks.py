@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import torch
-from monai.networks.layers.utils import get_act_layer
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 CHANNELS_PER_GROUP = 8
+_PRESET_ACTIVATIONS = {"relu": nn.ReLU, "leakyrelu": nn.LeakyReLU}  # Importing MONAI for these would take seconds.
 
 
 class ConvUnit(nn.Sequential):
@@ -24,9 +26,17 @@ class ConvUnit(nn.Sequential):
             self.norm = nn.GroupNorm(max(1, width // CHANNELS_PER_GROUP), width)
         else:
             raise ValueError(f"norm is {norm!r}; use 'batch' or 'group'")
-        self.act = get_act_layer(act)
+        self.act = _activation(act)
         if hasattr(self.act, "inplace"):
             self.act.inplace = True
+
+
+def _activation(name: str) -> Any:
+    if name in _PRESET_ACTIVATIONS:
+        return _PRESET_ACTIVATIONS[name]()
+    from monai.networks.layers.utils import get_act_layer
+
+    return get_act_layer(name)
 
 
 def conv_unit(in_channels: int, out_channels: int, norm: str, act: str, stride: int = 1) -> ConvUnit:

@@ -30,11 +30,13 @@ class SlidingSimAM(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         values = _precise(x)
-        mean, mean_square = [self._mean(v) for v in [values, values.square()]]
+        count = self._sum(torch.ones_like(values[:1, :1]))
+        mean, mean_square = [self._sum(v) / count for v in [values, values.square()]]
         return _attend(x, (values - mean).square(), (mean_square - mean.square()).clamp(min=0))
 
-    def _mean(self, x: Tensor) -> Tensor:
-        return F.avg_pool2d(x, self.window, 1, self.window // 2, count_include_pad=False)
+    def _sum(self, x: Tensor) -> Tensor:
+        """See `OverlappingPool` for why it pads by itself."""
+        return F.avg_pool2d(F.pad(x, [self.window // 2] * 4), self.window, 1, divisor_override=1)
 
 
 def _slices(x: Tensor, count: int, axis: int) -> list[Tensor]:

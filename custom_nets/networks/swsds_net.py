@@ -21,6 +21,18 @@ ATTENTIONS: dict[str, Callable[[], nn.Module]] = {
 }
 
 
+class OverlappingPool(nn.Module):
+    """Halves the size by means of 4 × 4 pixels, with zeros around the map.
+
+    It pads by itself: before PyTorch 2.14, a padded channels-last ``avg_pool2d`` has wrong gradients on CUDA.
+    """
+
+    kernel_size = 4
+
+    def forward(self, x: Tensor) -> Tensor:
+        return F.avg_pool2d(F.pad(x, [1, 1, 1, 1]), 4, 2)
+
+
 class SWSDSNet(nn.Module):
     """Logits (batch, `out_channels`, row, column) for images (batch, `in_channels`, row, column) of any size.
 
@@ -83,7 +95,7 @@ class SWSDSNet(nn.Module):
             return ATTENTIONS["none" if level < plain_levels else attention]()
 
         self.stem = nn.Conv2d(in_channels, features[0], 1)
-        self.pool = nn.AvgPool2d(4, stride=2, padding=1) if smooth else nn.MaxPool2d(2)
+        self.pool = OverlappingPool() if smooth else nn.MaxPool2d(2)
         self.encoder = nn.ModuleList(
             stage(level, before).append(attend(level)) for level, before in enumerate([features[0], *features[:-1]])
         )

@@ -1,26 +1,43 @@
-"""Reads option values, which a command line hands over as whatever they looked like: text, number or truth value."""
+"""Readers of option values. Each takes text, a Python value or its own result, and names the option if it fails."""
 
 from __future__ import annotations
 
 import math
 import os
 import re
+from collections import UserString
 from collections.abc import Collection
 from pathlib import Path
+from typing import Any
 
 from custom_nets.utils.conventions import CONNECTIVITIES, LithosegError
 
+Ranges = tuple[tuple[int, int], ...]
+
+_RAW_TYPE = re.compile(r"([<>]?)(uint|int|float|u|i|f)(\d+)[-_ ]?(?:(le|little|be|big)(?:[-_ ]?endian)?)?")
+_RAW_TYPES = ("u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f4", "f8")
+
+
+def as_text(name: str, value: object) -> str:
+    return str(value)
+
 
 def as_path(name: str, value: object) -> Path:
-    """An absolute path. A whole number is a name that was read as one, such as ``2024``."""
+    """An absolute path. A whole number is a name that MONAI has read as one, such as ``2024``."""
     if value is None or isinstance(value, bool) or value == "":
         raise LithosegError(f"--{name} has no path; add one.")
-    if not isinstance(value, str | Path | int):
+    if not isinstance(value, str | UserString | os.PathLike | int):
         raise LithosegError(f"--{name} is {value!r}; give a path, with ./ before one that looks like a number.")
     # MONAI writes each # in a config's text as ::, and cores have names such as "Well #3".
-    path = Path(value.replace("::", "#")) if isinstance(value, str) else Path(str(value))
+    text = os.fspath(value) if isinstance(value, os.PathLike) else str(value).replace("::", "#")
     # Unlike Path's own, this leaves a name such as ~scan.nii alone.
-    return Path(os.path.expanduser(path)).absolute()  # noqa: PTH111
+    return Path(os.path.expanduser(text)).absolute()  # noqa: PTH111
+
+
+def as_file(name: str, value: object, suffix: str) -> Path:
+    if (path := as_path(name, value)).suffix.lower() != suffix or path.is_dir():
+        raise LithosegError(f"--{name} is {value!r}; give a file's name that ends in {suffix}.")
+    return path
 
 
 def as_flag(name: str, value: object) -> bool:
@@ -40,6 +57,10 @@ def as_number(name: str, value: object, above: float = -math.inf) -> float:
     if not above < number < math.inf:
         raise LithosegError(f"--{name} is {value!r}; give a number{f' above {above:g}' if above > -math.inf else ''}.")
     return number
+
+
+def as_positive(name: str, value: object) -> float:
+    return as_number(name, value, above=0)
 
 
 def as_within(name: str, value: object, least: float, most: float) -> float:
@@ -68,37 +89,70 @@ def as_choice(name: str, value: object, choices: Collection[str]) -> str:
     return str(value).lower()
 
 
-def as_device(value: object) -> str:
+def as_device(name: str, value: object) -> str:
     """A device's name, whether or not this machine has one."""
-    if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", name := str(value).lower()):
-        raise LithosegError(f"--device is {value!r}; give auto, cpu, cuda or cuda:N.")
-    return name
+    if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", device := str(value).lower()):
+        raise LithosegError(f"--{name} is {value!r}; give auto, cpu, cuda or cuda:N.")
+    return device
 
 
-def as_axis(value: object) -> int:
-    return "xyz".index(as_choice("axis", value, ("x", "y", "z")))
+def as_connectivity(name: str, value: object) -> int:
+    return int(as_choice(name, value, [str(neighbours) for neighbours in CONNECTIVITIES]))
 
 
-def as_connectivity(value: object) -> int:
-    return int(as_choice("connectivity", value, [str(neighbours) for neighbours in CONNECTIVITIES]))
-
-
-def as_spacing(voxel_size: object) -> tuple[float, ...] | None:
-    """Millimetres along x, y and z, from the ``voxel_size`` option."""
-    if voxel_size is None:
-        return None
-    steps = _per_axis("voxel_size", voxel_size)
+def as_spacing(name: str, value: object) -> tuple[float, ...]:
+    """Millimetres along x, y and z."""
+    steps = _per_axis(name, value)
     try:
-        return tuple(as_number("voxel_size", step, above=0) for step in steps)
+        return tuple(as_positive(name, step) for step in steps)
     except LithosegError:
-        raise LithosegError(
-            f"--voxel_size is {voxel_size!r}; give millimetres above 0 with no unit, such as 0.02."
-        ) from None
+        raise LithosegError(f"--{name} is {value!r}; give millimetres above 0 with no unit, such as 0.02.") from None
+
+
+def as_names(name: str, value: object) -> tuple[str, ...]:
+    return tuple(_parts(value))
+
+
+def as_raw_shape(name: str, value: object) -> tuple[int, ...]:
+    """Two or three sides, such as ``512,512,300`` or ``512x512x300``."""
+    if len(sides := re.split(r"\s*[,xX×*\s]\s*", ",".join(_parts(value)).strip("()[] "))) not in (2, 3):
+        raise LithosegError(f"--{name} is {value!r}; give columns, rows and slices, such as 512,512,300.")
+    return tuple(as_count(name, side) for side in sides)
+
+
+def as_raw_type(name: str, value: object) -> str:
+    """NumPy's code, such as ``>u2``, for a type such as ``uint16be``. It is little-endian unless it says otherwise."""
+    if typed := _RAW_TYPE.fullmatch(str(value).strip().lower()):
+        order, kind, size, ending = typed.groups()
+        if (code := f"{kind[0]}{int(size) / (8 if kind[1:] else 1):g}") in _RAW_TYPES:
+            return (">" if order == ">" or ending in ("be", "big") else "<") + code
+    raise LithosegError(
+        f"--{name} is {value!r}; give one such as uint8, uint16, int16 or float32, or uint16be for big-endian."
+    )
+
+
+def as_slice_ranges(name: str, value: Any) -> Ranges | str:
+    """``all``, ``nonempty``, or the first and last of each range in a list such as ``20,90,150-160``."""
+    if isinstance(value, list | tuple):
+        value = ",".join("-".join(_parts(part)) for part in value)
+    text = re.sub(r"\s*[-–]\s*", "-", str(value).strip("[]() ").lower())
+    if text in ("all", "nonempty"):
+        return text
+    parts = [re.fullmatch(r"(\d+)(?:-(\d+))?", part) for part in re.split(r"[,;\s]+", text) if part]
+    ranges = tuple((int(part[1]), int(part[2] or part[1])) for part in parts if part)
+    if not parts or len(ranges) < len(parts) or any(first > last for first, last in ranges):
+        raise LithosegError(f"--{name} is {value!r}; give nonempty, all, or slices from 0 such as 20,90,150-160.")
+    return ranges
 
 
 def _per_axis(name: str, value: object, axes: int = 3) -> list[str]:
-    parts = [str(part).strip() for part in (value if isinstance(value, list | tuple) else str(value).split(","))]
-    if len(parts) not in (1, axes):
+    if len(parts := _parts(value)) not in (1, axes):
         several = "three as x,y,z" if axes == 3 else "two with a comma between"
         raise LithosegError(f"--{name} is {value!r}; give one number, or {several}, with a point for decimals.")
     return parts * (axes // len(parts))
+
+
+def _parts(value: Any) -> list[str]:
+    """The items of a list or an array, or of text with commas."""
+    listed = isinstance(value, list | tuple) or getattr(value, "ndim", 0) > 0
+    return [str(part).strip() for part in (value if listed else str(value).split(","))]

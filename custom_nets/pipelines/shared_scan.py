@@ -3,35 +3,71 @@
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from isal import isal_zlib
 from numpy.typing import NDArray
-from torch import distributed as dist
+from torch import nn
 
+from custom_nets.inferers import SlabInferer
+from custom_nets.pipelines.pipeline import Pipeline
 from custom_nets.training.processes import Processes
+from custom_nets.transforms import SurveyedScan
+from custom_nets.transforms.segmentation import Segmentation
 from custom_nets.utils.conventions import LithosegError, user_error
-
-Slab = NDArray[np.uint8]
-Share = tuple[str, Iterable[Slab]]
-"""The name of a precision, and the slabs that are computed in it."""
+from custom_nets.utils.memory_limits import memory_errors
 
 
 @contextmanager
-def collecting(processes: Processes) -> Iterator[Callable[[str, str], Iterator[Slab]]]:
-    """In the first process: given a scan's name and precision, the slabs that the others `offer`, in order.
+def leading(processes: Processes) -> Iterator[Callable[[Pipeline], Pipeline]]:
+    """In the first process: a function that sets the others to work, and gives a pipeline that uses their slabs.
 
-    The block's end releases them, however many were read.
+    The block's end releases them, however far they have come.
     """
     waiting = list(range(1, processes.count))
 
-    def slabs(name: str, precision: str) -> Iterator[Slab]:
-        while waiting:
-            _send(processes, True, rank := waiting[0])
-            match _receive(processes, rank):
+    def start(pipeline: Pipeline) -> Pipeline:
+        for rank in waiting:
+            processes.send(True, rank)
+        return replace(pipeline, inferer=_SharingInferer(pipeline.inferer, processes, waiting))
+
+    try:
+        yield start
+    finally:
+        for rank in waiting:
+            processes.send(False, rank)
+
+
+def follow(processes: Processes, pipeline: Pipeline, source: object, name: str) -> None:
+    """In the others: computes a share if the first asks, and hands over its slabs, or the mistake that it met."""
+    if processes.receive(0):
+        with _computed_share(processes, pipeline, source, name) as messages:
+            while processes.receive(0):
+                processes.send(next(messages, None), 0)
+
+
+@dataclass
+class _SharingInferer:
+    own: SlabInferer
+    processes: Processes
+    waiting: list[int]
+
+    def precision(self, network: nn.Module, shape: tuple[int, ...]) -> str:
+        return self.own.precision(network, shape)
+
+    def segment(self, scan: SurveyedScan, network: nn.Module, name: str, label: None) -> Segmentation:
+        return Segmentation(self._slabs(scan, network, name), scan)
+
+    def _slabs(self, scan: SurveyedScan, network: nn.Module, name: str) -> Iterator[NDArray[np.uint8]]:
+        yield from self.own.slabs(scan, network, name, share=(0, self.processes.count))
+        precision = self.precision(network, scan.shape)
+        while self.waiting:
+            self.processes.send(True, rank := self.waiting[0])
+            match self.processes.receive(rank):
                 case str(mistake):
                     raise LithosegError(f"Process {rank}: {mistake}")
                 case (other, _, _) if other != precision:
@@ -41,41 +77,21 @@ def collecting(processes: Processes) -> Iterator[Callable[[str, str], Iterator[S
                 case (_, shape, packed):
                     yield np.frombuffer(bytearray(isal_zlib.decompress(packed)), np.uint8).reshape(shape, order="F")
                 case _:
-                    _send(processes, False, waiting.pop(0))
-
-    try:
-        yield slabs
-    finally:
-        for rank in waiting:
-            _send(processes, False, rank)
-
-
-def offer(processes: Processes, compute: Callable[[], Share]) -> None:
-    """In the others: computes a share now, and hands over on request its slabs, or the mistake that it met."""
-    with _kept(compute) as messages:
-        while _receive(processes, 0):
-            _send(processes, next(messages, None), 0)
-
-
-def _send(processes: Processes, message: Any, rank: int) -> None:
-    dist.send_object_list([message], rank, processes.group)
-
-
-def _receive(processes: Processes, rank: int) -> Any:
-    dist.recv_object_list(box := [None], rank, processes.group)
-    return box[0]
+                    self.processes.send(False, self.waiting.pop(0))
 
 
 @contextmanager
-def _kept(compute: Callable[[], Share]) -> Iterator[Iterator[Any]]:
+def _computed_share(processes: Processes, pipeline: Pipeline, source: object, name: str) -> Iterator[Iterator[Any]]:
     """Each slab's precision, shape and compressed bytes, from a temporary file; or the one line of a mistake."""
     with ExitStack() as stack:
         messages: Iterator[Any]
         try:
-            precision, slabs = compute()
-            file = stack.enter_context(tempfile.TemporaryFile())
-            sizes = [(slab.shape, file.write(isal_zlib.compress(slab.tobytes("F"), 1))) for slab in slabs]
+            with memory_errors(name):
+                scan, file = pipeline.prepare(source).image, stack.enter_context(tempfile.TemporaryFile())
+                slabs = pipeline.inferer.slabs(scan, pipeline.network, name, share=(processes.rank, processes.count))
+                sizes = [(slab.shape, file.write(isal_zlib.compress(slab.tobytes("F"), 1))) for slab in slabs]
             file.seek(0)
+            precision = pipeline.inferer.precision(pipeline.network, scan.shape)
             messages = ((precision, shape, file.read(size)) for shape, size in sizes)
         except OSError as error:
             messages = iter([f"Cannot keep a share of the mask ({error.strerror}); set TMPDIR to a folder with room."])

@@ -3,54 +3,65 @@
 from __future__ import annotations
 
 import logging
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
-from monai.transforms import Transform
 from numpy.typing import NDArray
 
-from custom_nets.io.atomic import make_folder
+from custom_nets.bundle.provenance import open_model
+from custom_nets.inferers import SlabInferer
+from custom_nets.io.datasets import find_scans
+from custom_nets.io.outputs import Outputs
+from custom_nets.io.sources import open_scan
 from custom_nets.io.volumes import write_volume
-from custom_nets.options.values import as_axis, as_count, as_path
+from custom_nets.options.cores import SuggestOptions
+from custom_nets.pipelines.batch import BatchRun
+from custom_nets.pipelines.destination import Destination, settings_of
+from custom_nets.pipelines.pipeline import Pipeline, Prepared, Segmented
+from custom_nets.training.processes import join_for_inference
+from custom_nets.transforms import survey
 from custom_nets.transforms.thumbnail import slabs_of
-from custom_nets.utils.conventions import OUTSIDE, VOID, LithosegError
+from custom_nets.utils.conventions import OUTSIDE, VOID
 
 logger = logging.getLogger(__name__)
 
 NOT_LABELLED = 2
+_FILES = "images/{}.nii.gz", "labels/{}.nii.gz"
 _MOST_CANDIDATES, _MARGIN_SLICES, _GRID = 256, 4, 8
 _GREYS = np.linspace(-1.5, 1, 17)
 
 
-class SuggestSlicesd(Transform):
-    """Writes ``images/NAME.nii.gz``, and ``labels/NAME.nii.gz`` with the mask on `count` slices and 2 on the others.
+def suggest_slices(scans: Sequence[Path], out: Path, overwrite: bool, options: SuggestOptions) -> None:
+    """Writes a data set whose labels have the network's mask on a few slices, and `NOT_LABELLED` on the others."""
+    inputs, (model, provenance) = find_scans(scans), open_model("core", options.bundle, options.device, options.amp)
 
-    Neither is ever replaced, since the label may have been corrected.
-    """
+    def prepare(scan: Path) -> Prepared:
+        return Prepared(volume := open_scan(scan, options), survey(volume.data, model.scaling, options.sample))
 
-    def __init__(self, output_dir: str, count: int = 3, axis: str = "z") -> None:
-        self.output_dir = as_path("output_dir", output_dir)
-        self.count, self.axis = as_count("count", count), as_axis(axis)
+    pipeline = Pipeline(prepare, model.network, SlabInferer(amp=options.amp, progress=True), partial(_write, options))
+    destination = Destination(out, _FILES, settings_of(options, provenance), overwrite)
+    BatchRun(pipeline, inputs, destination, join_for_inference()).run()
 
-    def __call__(self, data: dict[str, Any]) -> dict[str, Any]:
-        name, volume, scan = data["name"], data["volume"], data["image"]
-        image, label = (self.output_dir / part / f"{name}.nii.gz" for part in ("images", "labels"))
-        for path in (label, image):
-            if path.exists():
-                raise LithosegError(f"{path}: it may hold your corrections, so it stays; choose another folder.")
-            make_folder(path.parent)
-        phases, unsure = data["pred"].phases()
-        chosen = choose_slices(scan, phases, unsure, self.axis, self.count)
-        prefilled = np.full_like(phases, NOT_LABELLED)
-        np.moveaxis(prefilled, self.axis, 0)[chosen] = np.moveaxis(phases, self.axis, 0)[chosen] == VOID
-        write_volume(image, (slab for _, slab in slabs_of(volume.data)), volume.header, volume.data.dtype)
-        write_volume(label, (slab for _, slab in slabs_of(prefilled)), volume.header)
-        logger.info(
-            "%s: label %s = %s, counted from 0 (ITK-SNAP shows one more). Open %s with %s, and on those slices make "
-            'voids 1 and the rest 0. Then: lithoseg train core "%s" --ignore_label %d --minutes 3 --out BUNDLE',
-            *(name, "xyz"[self.axis], ", ".join(map(str, chosen)), image, label, self.output_dir, NOT_LABELLED),
-        )
-        return {"name": name, "path": label, "slices": chosen}
+
+def _write(options: SuggestOptions, found: Segmented, outputs: Outputs) -> None:
+    volume, axis, (phases, unsure) = found.original, "xyz".index(options.axis or "z"), found.mask.phases()
+    chosen = choose_slices(found.image, phases, unsure, axis, options.count)
+    prefilled = np.full_like(phases, NOT_LABELLED)
+    np.moveaxis(prefilled, axis, 0)[chosen] = np.moveaxis(phases, axis, 0)[chosen] == VOID
+    image, label = files = [file.format(outputs.name) for file in _FILES]
+    for file, data in zip(files, (volume.data, prefilled), strict=True):
+        with outputs.writing(file) as path:
+            write_volume(path, (slab for _, slab in slabs_of(data)), volume.header, data.dtype)
+    outputs.commit()
+    folder, slices = outputs.folder, ", ".join(map(str, chosen))
+    logger.info(
+        "%s: label %s = %s, counted from 0 (ITK-SNAP shows one more). Open %s with %s, and on those slices make "
+        'voids 1 and the rest 0. Then: lithoseg train core "%s" --ignore_label %d --minutes 3 --out BUNDLE',
+        *(outputs.name, "xyz"[axis], slices, folder / image, folder / label, folder, NOT_LABELLED),
+    )
 
 
 def choose_slices(scan: Any, phases: NDArray[np.uint8], unsure: NDArray[np.bool_], axis: int, count: int) -> list[int]:

@@ -1,1 +1,1 @@
-"""From masks to something to look at."""
+"""Rendering only: results in, and pages, figures and tables out."""

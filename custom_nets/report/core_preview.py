@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from functools import partial
 from pathlib import Path
@@ -12,9 +12,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw
-from PIL.PngImagePlugin import PngImageFile
 
-from custom_nets.io.logs import is_our_picture, write_picture
+from custom_nets.io.logs import write_picture
 from custom_nets.io.volumes.stream import Runs, Stream
 from custom_nets.report.core_views import OUTSIDE_COLOUR, extent, grey_range, normals, shaded
 from custom_nets.utils.conventions import OUTSIDE, VOID
@@ -68,6 +67,14 @@ class Preview:
         if isinstance(source, Stream):
             source.runs = partial(_noted, source.runs, self.values)
 
+    def noting(self, phases: Iterable[NDArray[np.uint8]]) -> Iterator[NDArray[np.uint8]]:
+        """Passes on the consecutive slabs of `phases`, and keeps their middle sections."""
+        start = 0
+        for slab in phases:
+            self.phases.note(start, slab)
+            start += slab.shape[2]
+            yield slab
+
     def write(self, path: Path, spacing_mm: Sequence[float] | None) -> None:
         """Once all `phases` are noted: the sections plain, and below with voids in orange and the outside in blue."""
         for z in self.values.missing():  # The network skips the air at the ends, and other processes' shares.
@@ -91,15 +98,6 @@ class Preview:
                 panel = Image.fromarray(pixels).resize((width, height), Image.Resampling.BOX)
                 page.paste(panel, (left, _MARGIN + row * (_PANEL + _MARGIN)))
         write_picture(path, np.asarray(page))
-
-
-def is_our_preview(path: Path) -> bool:
-    """Whether `Preview` wrote the file. Those of the first releases carry no mark, and are known by their size."""
-    try:
-        with PngImageFile(path) as picture:
-            return is_our_picture(path) or picture.size in map(_page_size, (1, 3))
-    except (OSError, SyntaxError, ValueError):
-        return False
 
 
 def _page_size(columns: int) -> tuple[int, int]:

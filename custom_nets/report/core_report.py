@@ -14,11 +14,12 @@ from markupsafe import Markup
 from numpy.typing import NDArray
 from PIL import Image, ImageColor
 
+from custom_nets.analysis.core.segmented import Core
 from custom_nets.analysis.core.summary import Table, named
 from custom_nets.analysis.voids.structure import Structure
 from custom_nets.analysis.voids.table import KINDS
 from custom_nets.report.core_charts import profile_chart, size_chart, width_chart
-from custom_nets.report.core_views import OUTSIDE_COLOUR, Core, coarsened, extent, normals, section
+from custom_nets.report.core_views import OUTSIDE_COLOUR, coarsened, extent, normals, scan_sections, section
 from custom_nets.report.page import picture_uri, write_page
 from custom_nets.utils.conventions import OUTSIDE, UNSURE_WITHIN
 from custom_nets.utils.void_sizes import SMALL_DIAMETERS_MM
@@ -99,7 +100,7 @@ def _stacks(core: Core, structure: Structure, profile: Table) -> list[dict[str, 
             least_sure[normal] = int(np.nan_to_num(own["unsure_share"] * own["sample_voxels"]).argmax())
             chosen[normal].add(least_sure[normal])
     pixels = min(_MOST_PIXELS, _PIXELS / sum(map(len, chosen.values())))
-    pictures = core.pictures(chosen)
+    pictures = scan_sections(core, chosen)
     return [
         {
             "axis": normal,

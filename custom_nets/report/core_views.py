@@ -1,65 +1,38 @@
-"""A segmented core, and the sections and coarse copies of it that pictures are made from."""
+"""The sections and coarse copies of a core that pictures are made from."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from custom_nets.analysis.core.segmented import Core
 from custom_nets.utils.conventions import OUTSIDE
-
-Greys = Callable[[tuple[slice, ...]], NDArray[np.float32]]
 
 OUTSIDE_COLOUR = (30, 70, 140)
 _PLAIN_ROCK = 70
 _SLAB_VOXELS = 2**22
 
 
-@dataclass(frozen=True)
-class Core:
-    """All that a report knows of a core. Volumes are (x, y, z).
-
-    Attributes:
-        source: the file's name.
-        phases: `ROCK`, `VOID` or `OUTSIDE`.
-        sample: what bounds the sample: an ``outline`` found in the scan, the whole ``scan`` where there is none, a
-            given ``mask``, or for want of either the ``box``.
-        greys: gives a box of the scan, if there is one.
-        unsure: where the network was, if one made the mask.
-    """
-
-    source: str
-    phases: NDArray[np.uint8]
-    spacing_mm: tuple[float, ...] | None
-    sample: str
-    greys: Greys | None = None
-    unsure: NDArray[np.bool_] | None = None
-    notes: Sequence[str] = ()
-
-    @property
-    def spacing(self) -> tuple[float, ...]:
-        return self.spacing_mm or (1.0, 1.0, 1.0)
-
-    def pictures(self, chosen: Mapping[int, Collection[int]]) -> dict[tuple[int, int], NDArray[np.uint8]]:
-        """The scan's `section`s, given their indices by normal, in shared greys. The scan is read once, in order."""
-        shape, wanted = self.phases.shape, [(normal, index) for normal in chosen for index in chosen[normal]]
-        if self.greys is None:
-            return {place: np.full_like(section(self.phases, *place), _PLAIN_ROCK) for place in wanted}
-        middles = [(normal, shape[normal] // 2) for normal in normals(shape)]
-        parts: dict[tuple[int, int], list[NDArray[np.float32]]] = {place: [] for place in wanted + middles}
-        thickness = max(1, _SLAB_VOXELS // (shape[0] * shape[1]))
-        for start in range(0, shape[2], thickness):
-            slab = self.greys((slice(0, shape[0]), slice(0, shape[1]), slice(start, min(start + thickness, shape[2]))))
-            for (normal, index), rows in parts.items():
-                if 0 <= (place := index - start * (normal == 2)) < slab.shape[normal]:
-                    rows.append(section(slab, normal, place).copy())
-        levels = grey_range(
-            (np.concatenate(parts[place]) for place in middles), (section(self.phases, *place) for place in middles)
-        )
-        return {place: shaded(np.concatenate(parts.pop(place)), levels) for place in wanted}
+def scan_sections(core: Core, chosen: Mapping[int, Collection[int]]) -> dict[tuple[int, int], NDArray[np.uint8]]:
+    """The scan's `section`s, given their indices by normal, in shared greys. The scan is read once, in order."""
+    shape, wanted = core.phases.shape, [(normal, index) for normal in chosen for index in chosen[normal]]
+    if core.greys is None:
+        return {place: np.full_like(section(core.phases, *place), _PLAIN_ROCK) for place in wanted}
+    middles = [(normal, shape[normal] // 2) for normal in normals(shape)]
+    parts: dict[tuple[int, int], list[NDArray[np.float32]]] = {place: [] for place in wanted + middles}
+    thickness = max(1, _SLAB_VOXELS // (shape[0] * shape[1]))
+    for start in range(0, shape[2], thickness):
+        slab = core.greys((slice(0, shape[0]), slice(0, shape[1]), slice(start, min(start + thickness, shape[2]))))
+        for (normal, index), rows in parts.items():
+            if 0 <= (place := index - start * (normal == 2)) < slab.shape[normal]:
+                rows.append(section(slab, normal, place).copy())
+    levels = grey_range(
+        (np.concatenate(parts[place]) for place in middles), (section(core.phases, *place) for place in middles)
+    )
+    return {place: shaded(np.concatenate(parts.pop(place)), levels) for place in wanted}
 
 
 def normals(shape: Sequence[int]) -> list[int]:

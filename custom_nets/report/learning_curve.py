@@ -7,7 +7,6 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from custom_nets.io.atomic import atomic_write
 from custom_nets.report.charts import ACCENT, INK, save_chart
 
 
@@ -30,5 +29,5 @@ def write_learning_curve(
         right.set(xlabel="steps", ylabel="validation Dice")
         right.legend()
 
-    with atomic_write(path) as file:
+    with path.open("wb") as file:
         save_chart(draw, (8, 3), file, format="png", dpi=130)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +12,10 @@ from numpy.typing import NDArray
 
 from custom_nets.analysis.log.density import TERZAGHI_CAP, WINDOW_ROWS
 from custom_nets.analysis.log.dips import Hole
+from custom_nets.analysis.log.result import Interpretation
 from custom_nets.analysis.log.structure import Structure
-from custom_nets.analysis.sinusoids import Sinusoid
 from custom_nets.report.log_pictures import FRACTURE, NULL, TILE_ROWS, busiest_row, make_tiles
 from custom_nets.report.log_plots import rose, set_colour, stereonet
-from custom_nets.report.log_tables import Table
 from custom_nets.report.page import write_page
 from custom_nets.transforms.log_scaling import ScaledLog
 
@@ -29,13 +28,11 @@ def write_log_report(
     name: str,
     image: ScaledLog,
     mask: NDArray[np.bool_],
-    sinusoids: Sequence[Sinusoid],
-    picks: Table,
-    hole: Hole,
-    structure: Structure,
+    planes: Interpretation,
     summary: Mapping[str, Any],
 ) -> None:
-    """Writes the page. `picks` is the table of the `sinusoids`, and `summary` the content of ``NAME_summary.json``."""
+    """Writes the page. `summary` is the content of ``NAME_summary.json``."""
+    sinusoids, picks, hole, structure = planes.sinusoids, planes.picks, planes.hole, planes.structure
     rows, columns = mask.shape
     tiles, centres = make_tiles(image, mask), np.array([sinusoid.row for sinusoid in sinusoids])
     colours = [set_colour(number) for number in range(len(structure.sets) + 1)]

@@ -13,14 +13,9 @@ from custom_nets import __version__
 from custom_nets.analysis.log.density import TERZAGHI_CAP, Indices
 from custom_nets.analysis.log.dips import Hole
 from custom_nets.analysis.log.structure import Structure
-from custom_nets.io.atomic import write_table
+from custom_nets.analysis.log.summary import Table
 from custom_nets.io.logs import LasItem, write_las
-from custom_nets.io.replacing import begins_with
-
-Table = Mapping[str, NDArray[Any]]
-
-are_our_picks = begins_with(b"row,amplitude_px,apparent_azimuth_deg,")
-is_our_density = begins_with(b"top_row,bottom_row,")
+from custom_nets.io.tables import write_table
 
 _CURVES = {
     "imaged_share": ("IMAGED", "V/V", "Share of the wall that was imaged"),

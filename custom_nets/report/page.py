@@ -14,9 +14,6 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from custom_nets import __version__
-from custom_nets.io.atomic import atomic_write
-
-REPORT_START = b"<!DOCTYPE html>\n<!-- written by lithoseg -->"
 
 
 def write_page(path: Path, template: str, name: str, settings: Mapping[str, object], **context: Any) -> None:
@@ -24,8 +21,7 @@ def write_page(path: Path, template: str, name: str, settings: Mapping[str, obje
     templates = Environment(loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined)
     templates.filters |= {"figure": figure, "percent": percent}
     page = templates.get_template(template).render(name=name, settings=settings, version=__version__, **context)
-    with atomic_write(path) as file:
-        file.write(page.encode(errors="replace"))
+    path.write_bytes(page.encode(errors="replace"))
 
 
 def figure(value: float | None, digits: int = 3) -> str:

@@ -18,9 +18,8 @@ from custom_nets.simulation.grid import Field, log_uniform
 from custom_nets.simulation.trace_layers import Plane
 from custom_nets.simulation.traces import draw_traces
 from custom_nets.simulation.wall import Wall
-from custom_nets.utils.conventions import LithosegError
+from custom_nets.utils.conventions import LOOKS, LithosegError
 
-LOOKS = ("optical", "acoustic", "electrical")
 MAX_ROWS, MAX_COLUMNS = 50_000, 1024  # JPEG ends at 65,535 rows.
 
 _COLUMNS = {

@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from custom_nets.simulation.grid import Grid
-from custom_nets.simulation.holder import SETTINGS, draw_holder
+from custom_nets.simulation.holder import draw_holder
 from custom_nets.simulation.rock import draw_matrix, draw_void_attenuation, draw_voids, new_canvas
 from custom_nets.simulation.scanner import Scanner
-from custom_nets.utils.conventions import LithosegError
+from custom_nets.utils.conventions import SETTINGS, LithosegError
 
 VOXEL_MM = 0.05
 SIDES = (24, 1024)

@@ -10,53 +10,52 @@ import numpy as np
 from PIL import Image
 from tqdm import trange
 
-from custom_nets.io.atomic import atomic_write, write_json
-from custom_nets.io.logs import read_log, write_picture
-from custom_nets.io.volumes import new_header, read_volume, write_volume
-from custom_nets.simulation.borehole import SimulatedLog, simulate_log
-from custom_nets.simulation.core import SimulatedCore, simulate_core
-from custom_nets.utils.conventions import LithosegError
+from custom_nets.io.logs import write_picture
+from custom_nets.io.outputs import Outputs
+from custom_nets.io.record import Source, digest_of
+from custom_nets.io.tables import write_json
+from custom_nets.io.volumes import new_header, write_volume
+from custom_nets.simulation.borehole import simulate_log
+from custom_nets.simulation.core import simulate_core
 
 
-def write_core(folder: Path, name: str, core: SimulatedCore) -> None:
-    """Writes ``images/NAME.nii.gz`` and ``labels/NAME.nii.gz``."""
-    header = new_header(core.image.shape, core.spacing_mm)
-    files: dict[Path, np.ndarray] = {
-        folder / "labels" / f"{name}.nii.gz": core.label.view(np.uint8),
-        folder / "images" / f"{name}.nii.gz": core.image,
-    }
-    for path, data in files.items():
-        if path.exists() and not np.array_equal(read_volume(path).data, data):
-            raise LithosegError(f"{path}: another volume is already there; choose another --out or --seed.")
-    for path, data in files.items():
-        write_volume(path, [data], header, data.dtype)
-
-
-def write_simulated(folder: Path, count: int, seed: int, shape: Sequence[int], setting: str | None = None) -> None:
-    """Writes `count` cores with voids. Core i is ``simulate_core((seed, i), shape, setting, solid=False)``."""
+def write_cores(
+    folder: Path, count: int, seed: int, shape: Sequence[int], setting: str | None = None, overwrite: bool = False
+) -> None:
+    """Writes ``images/core_SEED_N.nii.gz`` with its label. Core N is ``simulate_core((seed, N), ..., solid=False)``."""
     for i in trange(count, unit="core", leave=False, disable=None):
-        write_core(folder, f"core_{seed}_{i:03}", simulate_core((seed, i), shape, setting, solid=False))
+        core, name = simulate_core((seed, i), shape, setting, solid=False), f"core_{seed}_{i:03}"
+        files: dict[str, np.ndarray] = {"labels": core.label.view(np.uint8), "images": core.image}
+        with _outputs(folder, name, [shape, setting], overwrite) as outputs:
+            for part, data in files.items():
+                with outputs.writing(f"{part}/{name}.nii.gz") as path:
+                    write_volume(path, [data], new_header(data.shape, core.spacing_mm), data.dtype)
+            outputs.commit()
 
 
-def write_log(folder: Path, name: str, log: SimulatedLog) -> None:
-    """Writes ``images/NAME.png`` (``.tif`` for numbers), ``labels/NAME.png`` and ``truth/NAME.json``."""
-    numbers = log.image.dtype.kind == "f"
-    image, label = folder / "images" / f"{name}.{'tif' if numbers else 'png'}", folder / "labels" / f"{name}.png"
-    for path, data in ((image, log.image), (label, log.label[..., None] * np.uint8(255))):
-        if path.exists() and not np.array_equal(read_log(path).pixels[..., 0], data[..., 0], equal_nan=True):
-            raise LithosegError(f"{path}: another image is already there; choose another --out or --seed.")
-    write_picture(label, log.label)
-    if numbers:
-        with atomic_write(image) as file:
-            Image.fromarray(log.image[..., 0]).save(file, "TIFF")
-    else:
-        write_picture(image, log.image if log.image.shape[2] == 3 else log.image[..., 0])
-    geometry = {"look": log.look, "diameter_mm": log.diameter_mm, "step_m": log.step_m}
-    planes = [asdict(plane) for plane in sorted(log.planes, key=lambda plane: plane.row)]
-    write_json(folder / "truth" / f"{name}.json", geometry | {"planes": planes})
+def write_logs(
+    folder: Path, count: int, seed: int, rows: int, columns: int | None, look: str | None, overwrite: bool = False
+) -> None:
+    """Writes ``images/log_SEED_N.png`` (``.tif`` for numbers), its label, and in ``truth/`` its geometry and planes.
 
-
-def write_simulated_logs(folder: Path, count: int, seed: int, rows: int, columns: int | None, look: str | None) -> None:
-    """Writes `count` logs with fractures. Log i is ``simulate_log((seed, i), rows, columns, look, fractured=True)``."""
+    Log N is ``simulate_log((seed, N), rows, columns, look, fractured=True)``.
+    """
     for i in trange(count, unit="log", leave=False, disable=None):
-        write_log(folder, f"log_{seed}_{i:03}", simulate_log((seed, i), rows, columns, look, fractured=True))
+        log, name = simulate_log((seed, i), rows, columns, look, fractured=True), f"log_{seed}_{i:03}"
+        numbers = log.image.dtype.kind == "f"
+        planes = [asdict(plane) for plane in sorted(log.planes, key=lambda plane: plane.row)]
+        with _outputs(folder, name, [rows, columns, look], overwrite) as outputs:
+            with outputs.writing(f"labels/{name}.png") as path:
+                write_picture(path, log.label)
+            with outputs.writing(f"images/{name}.{'tif' if numbers else 'png'}") as path:
+                Image.fromarray(log.image[..., 0]).save(path) if numbers else write_picture(path, log.image)
+            with outputs.writing(f"truth/{name}.json") as path:
+                write_json(
+                    path, {"look": log.look, "diameter_mm": log.diameter_mm, "step_m": log.step_m, "planes": planes}
+                )
+            outputs.commit()
+
+
+def _outputs(folder: Path, name: str, arguments: object, overwrite: bool) -> Outputs:
+    source = Source("a simulation with other options", digest_of(arguments), digest_of(arguments))
+    return Outputs(folder, f"{name}.simulated", source, overwrite=overwrite)

@@ -9,10 +9,7 @@ from numpy.typing import NDArray
 
 from custom_nets.simulation.grid import Field, occupancy
 from custom_nets.simulation.shapes import Canvas
-from custom_nets.utils.conventions import LithosegError
-
-SETTINGS = ("cube", "air", "sleeve", "masked")
-"""A cube cropped from inside the rock; a plug in air; a plug in a sleeve; a plug with all around it set to zero."""
+from custom_nets.utils.conventions import SETTINGS, LithosegError
 
 
 @dataclass(frozen=True)

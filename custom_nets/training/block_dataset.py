@@ -9,18 +9,19 @@ from typing import Any
 
 import numpy as np
 import torch
-from monai.data import ThreadDataLoader
 from monai.transforms import Compose, Randomizable
-from torch.utils.data import DataLoader, IterableDataset, default_collate
+from torch.utils.data import DataLoader, IterableDataset
 
 from custom_nets.io.spool import Spool
+from custom_nets.options.training import RunOptions
 from custom_nets.options.values import as_path
-from custom_nets.training.core_data import HELD_VOXELS, Item
 from custom_nets.training.processes import Processes
 from custom_nets.training.recipes import Recipe
+from custom_nets.training.split import HELD_VOXELS
 from custom_nets.transforms.blocks import BlockCutter, LogCutter
-from custom_nets.utils.conventions import MIN_SIDE, LithosegError
-from custom_nets.utils.hardware import pick_device
+from custom_nets.utils.conventions import MIN_SIDE, Item, LithosegError
+from custom_nets.utils.hardware import pick_device, prefetched_for
+from custom_nets.utils.memory_limits import working_bytes
 
 Cutter = BlockCutter | LogCutter
 
@@ -58,7 +59,8 @@ class BlockDataset(IterableDataset[dict[str, torch.Tensor]]):
         spool_dir: str | None = None,
         normal: int | None = None,
     ) -> None:
-        self.data, self.transform, self.recipe, self.shapes, self.seed = data, transform, recipe, shapes, seed
+        self.data, self.transform, self.recipe, self.shapes = data, transform, recipe, shapes
+        self.seed = RunOptions.read(seed=seed).seed
         self.processes = processes or Processes()
         self.spool_dir = None if spool_dir is None else as_path("output_dir", spool_dir)
         size = recipe.block_size
@@ -83,10 +85,9 @@ class BlockDataset(IterableDataset[dict[str, torch.Tensor]]):
 
     @property
     def spools(self) -> bool:
-        return sum(map(math.prod, self.shapes)) > HELD_VOXELS
+        return sum(map(math.prod, self.shapes)) > _affordable(HELD_VOXELS)
 
     def __iter__(self) -> Iterator[dict[str, torch.Tensor]]:
-        # Not in the generator: a loader's thread would run that, and lose the error of a bad file.
         if self.shapes and not self._cutters:
             self._read_all()
         return self._blocks()
@@ -113,7 +114,9 @@ class BlockDataset(IterableDataset[dict[str, torch.Tensor]]):
 
     def _read_all(self) -> None:
         spool = Spool(self.spool_dir) if self.spools else None
-        for index, held in enumerate(np.cumsum([math.prod(shape) for shape in self.shapes]) <= HELD_VOXELS):
+        for index, held in enumerate(
+            np.cumsum([math.prod(shape) for shape in self.shapes]) <= _affordable(HELD_VOXELS)
+        ):
             self._cutters[index] = self._read(index)
             self._cutters[index].move(spool.put if spool and not held else np.asarray)
 
@@ -124,16 +127,32 @@ class BlockDataset(IterableDataset[dict[str, torch.Tensor]]):
 
     def _simulated(self, number: int, rng: np.random.Generator) -> Cutter:
         stop = _FIRST_SIMULATIONS + int(number * math.prod(self.block_size) / (_VISITS * self._simulated_voxels))
-        start = max(0, stop - max(_FIRST_SIMULATIONS, int(_POOL_VOXELS / self._simulated_voxels)))
+        start = max(0, stop - max(_FIRST_SIMULATIONS, int(_affordable(_POOL_VOXELS) / self._simulated_voxels)))
         if (index := int(rng.integers(start, stop))) not in self._cutters:
             self._cutters = {kept: cutter for kept, cutter in self._cutters.items() if kept >= start}
             self._cutters[index] = self._read(index)
         return self._cutters[index]
 
 
+def _affordable(voxels: int) -> float:
+    """Under a limit on memory, data may take a half of what a network may, at up to five bytes a voxel."""
+    return min(voxels, working_bytes() / 2 / 5)
+
+
+class _BlockLoader(DataLoader[Any]):
+    """A thread cuts ahead where the network would wait: for a GPU, or a disk. Its errors end the run."""
+
+    def __init__(self, dataset: BlockDataset, device: torch.device) -> None:
+        blocks = dataset.recipe.batch_size // dataset.processes.count
+        # Without a generator of its own, starting the loader would change the random numbers of dropout.
+        super().__init__(dataset, blocks, pin_memory=device.type == "cuda", generator=torch.Generator())
+        self.device, self.ahead = device, device.type == "cuda" or dataset.spools
+
+    def __iter__(self) -> Any:
+        batches = super().__iter__()
+        return prefetched_for(self.device, batches, 4) if self.ahead else batches
+
+
 def make_loader(dataset: BlockDataset, device: str = "auto") -> DataLoader[Any]:
-    """This process's share of each batch. A thread cuts ahead where the network would wait: for a GPU, or a disk."""
-    blocks = dataset.recipe.batch_size // dataset.processes.count
-    if (on_gpu := pick_device(device).type == "cuda") or dataset.spools:
-        return ThreadDataLoader(dataset, 4, batch_size=blocks, collate_fn=default_collate, pin_memory=on_gpu)  # type: ignore[arg-type]
-    return DataLoader(dataset, blocks)
+    """This process's share of each batch."""
+    return _BlockLoader(dataset, pick_device(device))

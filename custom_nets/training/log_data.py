@@ -1,4 +1,4 @@
-"""The lists of logs that the engines work through, and their split by well or source image."""
+"""A data set of labelled logs, and its split by well or source image."""
 
 from __future__ import annotations
 
@@ -13,15 +13,15 @@ from pathlib import Path
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
-from custom_nets.io.datasets import LOGS, find_labelled_logs
-from custom_nets.io.labels import LabelCoding, ignored_value, is_labelme, label_values, read_log_label
+from custom_nets.io.datasets import find_labelled_logs
+from custom_nets.io.labels import LabelCoding, is_labelme, label_values, read_log_label
 from custom_nets.io.logs import class_name, labelme_classes
-from custom_nets.io.sparse import as_labelled_slices
-from custom_nets.options.values import as_count, as_path
-from custom_nets.training.core_data import Item, Split, list_scans, simulated_split
+from custom_nets.io.sparse import labelled_slices
+from custom_nets.options.training import LogDataOptions
 from custom_nets.training.recipes import Recipe
+from custom_nets.training.split import Split, simulated_split
 from custom_nets.transforms.log_loading import LoadLogd, SimulateLogd
-from custom_nets.utils.conventions import UNLABELLED, LithosegError
+from custom_nets.utils.conventions import UNLABELLED, Item, LithosegError
 
 logger = logging.getLogger(__name__)
 
@@ -29,22 +29,9 @@ _GAP_ROWS = 32
 _HELD_OUT_PARTS = 4  # Without folds, one of this many validates.
 
 
-def list_logs(dataset_dir: object, survey: object = None) -> list[Item]:
-    """The logs in a folder, a file, or a list of either. A `survey` that lies among them is not one."""
-    table = None if survey is None else as_path("survey", survey).resolve()
-    return [item for item in list_scans(dataset_dir, LOGS) if item["image"].resolve() != table]
-
-
-def list_labelled_logs(
-    dataset_dir: object, ignore_label: object = None, classes: object = None, labelled_slices: object = None
-) -> list[Item]:
-    """The images of a data set with their labels, and what the labels' values and Labelme's `classes` mean.
-
-    A log's `labelled_slices` are rows.
-    """
-    if dataset_dir is None:
-        return []
-    pairs, ignored = find_labelled_logs(as_path("dataset_dir", dataset_dir)), ignored_value(ignore_label)
+def labelled_logs(folder: Path, options: LogDataOptions) -> list[Item]:
+    """The images of a data set with their labels, and what the labels' values and Labelme's classes mean."""
+    pairs, ignored = find_labelled_logs(folder), options.ignore_label
     values: dict[Path, set[float]] = {}
     names: set[str] = set()
     for _, label in pairs.values():
@@ -53,16 +40,14 @@ def list_labelled_logs(
                 names |= labelme_classes(label)
             else:
                 values[label] = label_values(read_log_label(label), ignored)
-    meaning: Item = {"coding": LabelCoding.decide(values, ignored), "classes": _classes(dataset_dir, names, classes)}
-    meaning |= {"labelled_rows": as_labelled_slices(labelled_slices, "x")}
+    meaning: Item = {"coding": LabelCoding.decide(values, ignored), "classes": _classes(folder, names, options.classes)}
+    meaning |= {"labelled_rows": labelled_slices(options.labelled_slices, "x")}
     return [{"name": name, "image": image, "label": label} | meaning for name, (image, label) in pairs.items()]
 
 
-def _classes(dataset_dir: object, present: set[str], classes: object) -> set[str]:
+def _classes(dataset_dir: Path, present: set[str], classes: tuple[str, ...] | None) -> set[str]:
     """The Labelme classes that are fractures, decided over the whole data set."""
-    wanted = present
-    if classes is not None:
-        wanted = set(map(class_name, classes if isinstance(classes, list | tuple) else str(classes).split(",")))
+    wanted = present if classes is None else set(map(class_name, classes))
     if not wanted <= present or (classes is None and len(present) > 1):
         found = (", ".join(sorted(present)) or "none") + "".join(f", not {name}" for name in sorted(wanted - present))
         raise LithosegError(f"{dataset_dir}: its Labelme classes are {found}; name the fractures with --classes.")
@@ -82,32 +67,22 @@ class _Checked:
 
 
 def split_logs(
-    dataset_dir: object,
-    recipe: Recipe,
-    load: LoadLogd,
-    folds: object = None,
-    well_pattern: object = None,
-    ignore_label: object = None,
-    classes: object = None,
-    seed: int = 0,
-    labelled_slices: object = None,
+    dataset_dir: Path | None, recipe: Recipe, load: LoadLogd, options: LogDataOptions, seed: int
 ) -> list[Split]:
     """Checks every log of a data set, and gives one split for each fold. Without a data set it plans simulated logs.
 
-    Args:
-        folds: the recipe's by default, or as many as the data allow. With 1, a quarter is held out.
-        well_pattern: a regular expression for the part of a name that is the well's.
+    There are the recipe's folds by default, or as many as the data allow. With one, a quarter is held out.
     """
-    asked = recipe.folds if folds is None else as_count("folds", folds)
+    folds, asked = options.folds, options.folds or recipe.folds
     if dataset_dir is None:
         if folds is not None and asked > 1:
             raise LithosegError("--folds needs a data set; add --dataset_dir, with one from lithoseg simulate log.")
         logger.info("No --dataset_dir is given, so training uses simulated logs.")
         train, validation = {"rows": max(320, recipe.block_size[0])}, {"rows": 512, "fractured": True}
         return [simulated_split(SimulateLogd(), seed, train, validation, 48 if recipe.preset == "compact" else 2)]
-    logs = [_check(item, load) for item in list_labelled_logs(dataset_dir, ignore_label, classes, labelled_slices)]
+    logs = [_check(item, load) for item in labelled_logs(dataset_dir, options)]
     digest = zlib.crc32(np.array([log.label_digest for log in logs]).data)
-    groups = _groups(logs, well_pattern)
+    groups = _groups(logs, options.well_pattern)
     if folds is not None and asked > len(groups):
         raise LithosegError(f"{dataset_dir}: {len(groups)} wells or images cannot fill {asked} folds; lower --folds.")
     if asked > len(groups):
@@ -144,7 +119,7 @@ def _check(item: Item, load: LoadLogd) -> _Checked:
     return _Checked(item, label.shape, labelled, fractures.any(axis=1), *digests)
 
 
-def _groups(logs: list[_Checked], well_pattern: object) -> list[list[_Checked]]:
+def _groups(logs: list[_Checked], well_pattern: str | None) -> list[list[_Checked]]:
     """Logs that must stay together: copies of one image, and where there are several wells, those of one."""
     wells = [_well(log.item["name"], well_pattern) for log in logs]
     if len(set(wells)) == 1 and wells[0]:
@@ -157,11 +132,11 @@ def _groups(logs: list[_Checked], well_pattern: object) -> list[list[_Checked]]:
     return [[logs[i] for i in group] for group in sorted(map(sorted, linked.subsets()))]
 
 
-def _well(name: str, pattern: object) -> str:
+def _well(name: str, pattern: str | None) -> str:
     if pattern is None:
         return name.rpartition("/")[0]
     try:
-        found = re.search(str(pattern), name)
+        found = re.search(pattern, name)
     except re.error as error:
         raise LithosegError(f"--well_pattern {pattern} is no regular expression ({error}); try '^[^_]+'.") from None
     if not found:

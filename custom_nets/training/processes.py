@@ -14,9 +14,8 @@ import torch
 from torch import Tensor
 from torch import distributed as dist
 
-from custom_nets.options.values import as_flag
 from custom_nets.utils.conventions import LithosegError
-from custom_nets.utils.hardware import pick_device
+from custom_nets.utils.hardware import pick_device, usable_gpus
 
 # In inference, a process may wait for another's whole share of a folder. One that dies ends the wait.
 _PATIENCE = timedelta(days=20)
@@ -44,6 +43,13 @@ class Processes:
         dist.broadcast_object_list(shared := [value], 0, self.group)
         return shared[0]
 
+    def send(self, message: Any, rank: int) -> None:
+        dist.send_object_list([message], rank, self.group)
+
+    def receive(self, rank: int) -> Any:
+        dist.recv_object_list(box := [None], rank, self.group)
+        return box[0]
+
     def mean(self, value: Tensor) -> Tensor:
         """Over all processes, without a gradient."""
         if self.count == 1:
@@ -52,32 +58,28 @@ class Processes:
         return total / self.count
 
 
-def join_processes(distributed: object = False, device: str = "auto") -> Processes:
-    """For training: over NCCL with a GPU each, or else over gloo. Only the first process logs."""
+def join_for_training(distributed: bool, device: str) -> Processes:
+    """Over NCCL with a GPU each, or else over gloo. Only the first process logs."""
     if (count := _count()) == 1:
         return Processes()
-    if not as_flag("distributed", distributed):
+    if not distributed:
         raise LithosegError(f"{count} processes would each train alone; add multi_gpu_train.json to --config_file.")
     if not dist.is_initialized():
         if on_gpus := (chosen := pick_device(device)).type == "cuda":
-            if chosen.index is not None or _local_rank() >= torch.cuda.device_count():
+            if device.startswith("cuda:") or int(os.environ.get("LOCAL_RANK", 0)) >= len(usable_gpus()):
                 raise LithosegError(
                     "Each process needs a GPU of its own; lower --nproc_per_node, and use --device auto."
                 )
-            torch.cuda.set_device(_local_rank())
+            torch.cuda.set_device(chosen)
         _connect("nccl" if on_gpus else "gloo")
     if rank := dist.get_rank():
         logging.getLogger("custom_nets").setLevel(logging.ERROR)
     return Processes(rank, count)
 
 
-def join_for_inference(device: torch.device) -> Processes:
-    """Over gloo, with or without GPUs. The processes take those in turn, unless `device` names one."""
-    if _count() == 1 or "LOCAL_RANK" not in os.environ:
-        return Processes()
-    if device.type == "cuda" and device.index is None:
-        torch.cuda.set_device(_local_rank() % torch.cuda.device_count())
-    return _patient_processes()
+def join_for_inference() -> Processes:
+    """Over gloo, with or without GPUs."""
+    return _patient_processes() if _count() > 1 and "LOCAL_RANK" in os.environ else Processes()
 
 
 @cache
@@ -96,7 +98,3 @@ def _connect(backend: str, timeout: timedelta | None = None) -> None:
 
 def _count() -> int:
     return int(os.environ.get("WORLD_SIZE", 1))
-
-
-def _local_rank() -> int:
-    return int(os.environ.get("LOCAL_RANK", 0))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -12,12 +12,13 @@ from torch import nn
 
 from custom_nets.io.checkpoint import Model
 from custom_nets.losses import DiceBoundaryLoss
-from custom_nets.networks import NETWORKS, Network, presets
-from custom_nets.options.values import as_choice
-from custom_nets.recipe_options import read_recipe_options
+from custom_nets.networks import NETWORKS, presets
+from custom_nets.networks.catalogue import build_network
+from custom_nets.options.training import LogRecipeOptions, RecipeOptions
 from custom_nets.training.optimizers import ConvMuon
 from custom_nets.transforms.augmentation import compact_augmentation, compact_log_augmentation, paper_augmentation
 from custom_nets.transforms.blocks import BlockCutter, LogCutter
+from custom_nets.transforms.log_scaling import LOG_SCALINGS
 from custom_nets.utils.conventions import LithosegError
 
 
@@ -75,6 +76,11 @@ class Recipe:
     start: Model | None = None
     minutes: float | None = None
     budgeted: bool = False
+
+    @property
+    def channels(self) -> int:
+        """Of the network's input."""
+        return LOG_SCALINGS.get(self.scaling, 1)
 
 
 RECIPES = {
@@ -150,25 +156,30 @@ FINE_TUNING: dict[str, dict[str, Any]] = {
 
 def make_recipe(preset: str | None = None, job: str = "core", start: Model | None = None, **options: object) -> Recipe:
     """The recipe of `preset`, or of the model to `start` from, changed by those of `options` that are not None."""
-    recipes = LOG_RECIPES if as_choice("job", job, NETWORKS) == "log" else RECIPES
-    recipe = recipes[as_choice("preset", start.preset if start else preset or "compact", recipes)]
+    recipes, kind = {"core": (RECIPES, RecipeOptions), "log": (LOG_RECIPES, LogRecipeOptions)}[job]
+    given = kind.read(preset=start.preset if start else preset, **options)
+    recipe = recipes[given.preset or "compact"]
     if start:
         recipe = replace(recipe, start=start, network=start.network.arguments, scaling=start.scaling)
         recipe = replace(recipe, **FINE_TUNING[job]) if recipe.preset == "compact" else recipe
-    values = read_recipe_options(job, options)
-    if unknown := [name for name, value in options.items() if value is not None and name not in values]:
-        raise LithosegError(f"--recipe#{unknown[0]} is no option of a recipe; see docs/training.md for those.")
-    slice_block = None if "block_size" in values else recipe.slice_block
-    return replace(recipe, budgeted=bool({"epochs", "minutes"} & values.keys()), slice_block=slice_block, **values)
+    block_size = given.block_size or (start and getattr(start.network, "window", None))
+    values = {name: value for name, value in asdict(given).items() if value is not None}
+    values |= {"block_size": tuple(block_size), "slice_block": None} if block_size else {}
+    return replace(recipe, budgeted=bool(given.epochs or given.minutes), **values)
 
 
-def make_network(recipe: Recipe, **changes: Any) -> Network:
+def make_network(recipe: Recipe, **changes: Any) -> nn.Module:
     """The recipe's network, with its starting weights if it has any. `changes` are arguments, for ablations."""
-    network = NETWORKS[recipe.job](**recipe.network | changes)
+    kind = type(recipe.start.network) if recipe.start else NETWORKS[recipe.job]
+    return with_initial_weights(build_network(kind.__name__, recipe.network | changes), recipe)
+
+
+def with_initial_weights(network: nn.Module, recipe: Recipe) -> nn.Module:
+    """`network`, with the weights of the recipe's start if it has one."""
     if recipe.start:
-        if network.arguments != recipe.start.network.arguments:
+        if type(network) is not type(start := recipe.start.network) or network.arguments != start.arguments:
             raise LithosegError("A changed network cannot take the weights of --start_from; use --start_from scratch.")
-        network.load_state_dict(recipe.start.network.state_dict())
+        network.load_state_dict(start.state_dict())
         network.eval()  # For monai.bundle.load, which hands it out as it is. A trainer sets the mode itself.
     return network
 

@@ -5,15 +5,15 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from custom_nets.bundle.metadata import check_format
-from custom_nets.io.checkpoint import load_tensors, save_tensors
+from custom_nets.io.bundle_files import check_format
+from custom_nets.io.checkpoint import dump_tensors, load_tensors
 from custom_nets.utils.conventions import LithosegError
 
 _FORMAT = 1
 
 
-def save_state(path: Path, settings: dict[str, Any], state: dict[str, Any]) -> None:
-    save_tensors(path, {"format": _FORMAT, "settings": settings} | state)
+def dump_state(settings: dict[str, Any], state: dict[str, Any]) -> bytes:
+    return dump_tensors({"format": _FORMAT, "settings": settings} | state)
 
 
 def load_state(path: Path, settings: dict[str, Any]) -> dict[str, Any]:

@@ -8,6 +8,8 @@ from torch import distributed as dist
 from torch.distributed.nn.functional import all_reduce
 from torch.nn.modules.batchnorm import _BatchNorm
 
+from custom_nets.networks import OurNetwork
+
 
 class _SharedNorm(_BatchNorm):
     """BatchNorm over the blocks of all processes. PyTorch's own works on GPUs alone."""
@@ -23,8 +25,8 @@ class _SharedNorm(_BatchNorm):
         count = x[:, 0].numel() * dist.get_world_size()
         self.running_mean.lerp_(mean.detach(), self.momentum)
         self.running_var.lerp_(variance.detach() * count / (count - 1), self.momentum)
-        scale = self.weight * torch.rsqrt(variance + self.eps)
-        return (centred * scale.view(by_channel) + self.bias.view(by_channel)).to(x.dtype)
+        weight, bias = (self.weight, self.bias.view(by_channel)) if self.affine else (1, 0)
+        return (centred * (weight * torch.rsqrt(variance + self.eps)).view(by_channel) + bias).to(x.dtype)
 
 
 class _SharedNorm2d(_SharedNorm, nn.BatchNorm2d):
@@ -40,4 +42,5 @@ def share(network: nn.Module) -> nn.Module:
     for module in network.modules():
         if isinstance(module, nn.BatchNorm2d | nn.BatchNorm3d):
             module.__class__ = _SharedNorm2d if isinstance(module, nn.BatchNorm2d) else _SharedNorm3d
-    return nn.parallel.DistributedDataParallel(network, forward_sync_buffers=False)
+    # Some of MONAI's networks have layers that they do not use.
+    return nn.parallel.DistributedDataParallel(network, find_unused_parameters=not isinstance(network, OurNetwork))

@@ -6,17 +6,14 @@ Only the label is parted. A cropped scan would get an outline and grey levels of
 from __future__ import annotations
 
 import logging
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from custom_nets.io.sparse import void_areas
-from custom_nets.utils.conventions import UNLABELLED, LithosegError
+from custom_nets.utils.conventions import UNLABELLED, Item, LithosegError
 
 logger = logging.getLogger(__name__)
-
-Item = dict[str, Any]
 
 _GAP_SLICES = 8
 _MANY_SLICES = 12

@@ -8,14 +8,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from custom_nets.io.volumes import Volume
 from custom_nets.options.values import as_choice
 from custom_nets.transforms.gaps import GapFinder, MendedScan, Unmeasured
 from custom_nets.transforms.intensity import Scaling, minmax_scaling, rock_scaling
 from custom_nets.transforms.outline import Outline
 from custom_nets.transforms.sample import find_outline
-from custom_nets.transforms.thumbnail import SlabSource, Thumbnail, ThumbnailMaker, slabs_ahead, slabs_of
-from custom_nets.utils.conventions import SAMPLES, LithosegError
+from custom_nets.transforms.thumbnail import SlabSource, Thumbnail, ThumbnailMaker, slabs_ahead
+from custom_nets.utils.conventions import SAMPLES
 
 SCALINGS = ("rock", "minmax")
 
@@ -27,6 +26,10 @@ class SurveyedScan:
     source: MendedScan
     scaling: Scaling
     outline: Outline
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.source.shape
 
     @property
     def extent(self) -> str:
@@ -42,12 +45,6 @@ class SurveyedScan:
     def greys(self, box: tuple[slice, ...]) -> NDArray[np.float32]:
         """A box as the network sees it."""
         return self.scaling(self.source[box])
-
-
-def check_measured(volume: Volume) -> None:
-    """Fails if there is nothing to `survey`. It reads as far as the first finite value."""
-    if volume.data.dtype.kind == "f" and not any(np.isfinite(slab).any() for _, slab in slabs_of(volume.data, 1)):
-        raise LithosegError(f"{volume.path}: no voxel has a finite value; export it again.")
 
 
 def survey(source: SlabSource, scaling: str = "rock", sample: str = "auto") -> SurveyedScan:

@@ -12,11 +12,12 @@ from monai.transforms import Transform
 from numpy.typing import NDArray
 
 from custom_nets.io.labels import read_core_label
-from custom_nets.io.volumes import check_same_grid, open_volume, raw_layout, volume_name, with_voxel_size
-from custom_nets.options.values import as_choice, as_spacing
+from custom_nets.io.sources import open_scan
+from custom_nets.io.volumes import check_same_grid, raw_layout, volume_name
+from custom_nets.options.cores import ScanOptions
 from custom_nets.simulation import simulate_core
-from custom_nets.transforms.first_pass import SCALINGS, check_measured, survey
-from custom_nets.utils.conventions import SAMPLES, UNLABELLED
+from custom_nets.transforms.first_pass import survey
+from custom_nets.utils.conventions import UNLABELLED
 
 
 class LoadCored(Transform):
@@ -26,27 +27,21 @@ class LoadCored(Transform):
     boxes, or ``without`` them, if either is given.
 
     Args:
-        voxel_size: in mm, in place of the file's.
-        shape, dtype: the layout of raw files. Other formats ignore them.
         whole_up_to: a scan of no more voxels than this is read into an array.
+        options: ``voxel_size``, and for raw files ``shape`` and ``dtype``.
     """
 
-    def __init__(
-        self, voxel_size: object = None, shape: object = None, dtype: object = None, whole_up_to: int = 0
-    ) -> None:
-        self.spacing_mm = as_spacing(voxel_size)
-        self.raw = raw_layout(shape, dtype)
-        self.whole_up_to = whole_up_to
+    def __init__(self, whole_up_to: int = 0, **options: object) -> None:
+        self.whole_up_to, self.options = whole_up_to, ScanOptions.read(**options)
 
     def __call__(self, data: dict[str, Any]) -> dict[str, Any]:
-        volume = with_voxel_size(open_volume(Path(data["image"]), raw=self.raw), self.spacing_mm)
+        volume = open_scan(Path(data["image"]), self.options)
         if math.prod(volume.data.shape) <= self.whole_up_to:
             volume = replace(volume, data=np.asarray(volume.data))
-        check_measured(volume)
         loaded: dict[str, Any] = {"name": volume_name(volume.path)} | data
         loaded |= {"image": volume.data, "volume": volume, "spacing_mm": volume.spacing_mm}
         if "label" in data:
-            label = read_core_label(Path(data["label"]), self.raw)
+            label = read_core_label(Path(data["label"]), raw_layout(self.options))
             check_same_grid(volume, label)
             loaded["label"] = _held_apart(data["coding"].decode(label), data)
         return loaded
@@ -76,8 +71,7 @@ class SurveyCored(Transform):
     """Replaces ``image`` by its `SurveyedScan`. See `survey` for the arguments."""
 
     def __init__(self, scaling: str = "rock", sample: str = "auto") -> None:
-        self.scaling = as_choice("scaling", scaling, SCALINGS)
-        self.sample = as_choice("sample", sample, SAMPLES)
+        self.scaling, self.sample = scaling, ScanOptions.read(sample=sample).sample
 
     def __call__(self, data: dict[str, Any]) -> dict[str, Any]:
         return data | {"image": survey(data["image"], self.scaling, self.sample)}

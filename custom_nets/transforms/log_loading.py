@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from custom_nets.io.labels import check_same_size, is_labelme, read_log_label
 from custom_nets.io.logs import ImageLog, log_name, read_labelme, read_log
 from custom_nets.io.volumes.nifti import is_nifti
-from custom_nets.options.values import as_choice, as_number
+from custom_nets.options.training import LogDataOptions
 from custom_nets.simulation import simulate_log
-from custom_nets.transforms.log_scaling import LOG_SCALINGS, scale_log
+from custom_nets.transforms.log_scaling import scale_log
 from custom_nets.utils.conventions import UNLABELLED
 
 
@@ -25,22 +25,20 @@ class LoadLogd(Transform):
     ``labelled_rows``, if given, leaves the others unlabelled, and ``rows`` keeps a range of them.
 
     Args:
-        channel: the image to read from a file that has several.
-        stroke_px: the width of Labelme's lines.
+        options: ``channel`` and ``stroke_px``.
     """
 
-    def __init__(self, channel: object = None, stroke_px: float = 3) -> None:
-        self.channel = None if channel is None else str(channel)
-        self.stroke_px = as_number("stroke_px", stroke_px, above=0)
+    def __init__(self, **options: object) -> None:
+        self.options = LogDataOptions.read(**options)
 
     def __call__(self, data: dict[str, Any]) -> dict[str, Any]:
         part = slice(*data.get("rows", [None]))
         labels: dict[str, Any] = {}
         if "label" in data and is_labelme(Path(data["label"])):
-            annotation = read_labelme(Path(data["label"]), self.stroke_px, data.get("classes"))
+            annotation = read_labelme(Path(data["label"]), self.options.stroke_px, data.get("classes"))
             log, labels["label"] = annotation.log, annotation.mask.view(np.int8)
         else:
-            log = read_log(Path(data["image"]), self.channel)
+            log = read_log(Path(data["image"]), self.options.channel)
             if "label" in data:
                 label = read_log_label(Path(data["label"]))
                 labels["label"] = _on_grid(data["coding"].decode(label), label.path, log)
@@ -48,7 +46,7 @@ class LoadLogd(Transform):
             data["labelled_rows"].confine(Path(data["label"]), labels["label"])
         nulls = None if log.nulls is None else log.nulls[part]
         return (
-            {"name": log_name(log.path), "channel": self.channel}
+            {"name": log_name(log.path), "channel": self.options.channel}
             | data
             | {key: label[part] for key, label in labels.items()}
             | {"image": log.pixels[part], "nulls": nulls, "log": log}
@@ -67,7 +65,7 @@ class ScaleLogd(Transform):
     """Replaces the array ``image`` by its `ScaledLog`."""
 
     def __init__(self, scaling: str = "colour") -> None:
-        self.scaling = as_choice("scaling", scaling, LOG_SCALINGS)
+        self.scaling = scaling
 
     def __call__(self, data: dict[str, Any]) -> dict[str, Any]:
         return data | {"image": scale_log(data["image"], data.get("nulls"), self.scaling)}

@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from monai.transforms import Transform
 
-from custom_nets.inferers import Segmentation
 from custom_nets.transforms.log_scaling import ScaledLog
+from custom_nets.transforms.segmentation import Segmentation
 
 
 class LoadWholed(Transform):
@@ -28,7 +28,7 @@ class LoadWholed(Transform):
         if isinstance(image, ScaledLog):
             values, about = image.read(*(slice(0, side) for side in image.shape)), {}
         else:
-            values = image.greys(tuple(slice(0, side) for side in image.source.shape))[None]
+            values = image.greys(tuple(slice(0, side) for side in image.shape))[None]
             about = {"original_affine": data["volume"].header.get_best_affine()}
         return data | {"image": torch.from_numpy(values), "image_meta_dict": about, "surveyed": image}
 

@@ -1,5 +1,10 @@
 """Conventions that every layer shares."""
 
+from typing import Any
+
+Item = dict[str, Any]
+"""One core or log, as MONAI's dictionary transforms pass it on."""
+
 UNLABELLED = -1
 """The value, in a decoded label (0 rock, 1 void), of a voxel that reaches neither loss nor metrics."""
 
@@ -24,6 +29,12 @@ DEFAULT_CONNECTIVITY = 26
 
 REFERENCES = ("auto", "north", "high_side")
 """What the left edge of a borehole image may face."""
+
+SETTINGS = ("cube", "air", "sleeve", "masked")
+"""What surrounds a simulated core."""
+
+LOOKS = ("optical", "acoustic", "electrical")
+"""The tools that image a simulated well."""
 
 
 class LithosegError(ValueError):

@@ -2,23 +2,72 @@
 
 from __future__ import annotations
 
+import logging
+import os
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager
 from functools import cache
+from typing import TypeVar
 
-import psutil
 import torch
 from torch import Tensor
 
 from custom_nets.utils.conventions import LithosegError
+from custom_nets.utils.memory_limits import working_bytes
+from custom_nets.utils.prefetch import prefetched
+from custom_nets.utils.threads import sharing_cores
+
+logger = logging.getLogger(__name__)
+
+_Item = TypeVar("_Item")
 
 
 def pick_device(name: str | torch.device = "auto") -> torch.device:
-    """The named device, or for ``"auto"`` CUDA where there is one and else the CPU."""
-    gpus = torch.cuda.device_count() if torch.cuda.is_available() else 0
-    choices = ["auto", "cpu", *(["cuda"] if gpus else []), *(f"cuda:{i}" for i in range(gpus))]
-    name = str(name).lower()
+    """The named device. ``auto`` and ``cuda`` give a usable GPU; under torchrun, the next for each process."""
+    gpus, name = usable_gpus(), str(name).lower()
+    choices = ["auto", "cpu", *(["cuda"] if gpus else []), *(f"cuda:{i}" for i in gpus)]
     if name not in choices:
         raise LithosegError(f"The device {name!r} is not available; use one of {', '.join(choices)}.")
-    return torch.device(name if name != "auto" else "cuda" if gpus else "cpu")
+    if name in ("auto", "cuda") and gpus:
+        rank = os.environ.get("LOCAL_RANK")
+        own = torch.cuda.current_device() if rank is None else gpus[int(rank) % len(gpus)]
+        return torch.device("cuda", own if own in gpus else gpus[0])
+    return torch.device("cpu" if name == "auto" else name)
+
+
+@cache
+def usable_gpus() -> list[int]:
+    """The GPUs that this build of PyTorch has kernels for. Asking takes no memory on any of them."""
+    found = range(torch.cuda.device_count() if torch.cuda.is_available() else 0)
+    usable = [index for index in found if _has_kernels(torch.cuda.get_device_capability(index))]
+    for index in set(found) - set(usable):
+        logger.warning("GPU %d is not used: this PyTorch has no kernels for it. Another build of it may have.", index)
+    return usable
+
+
+def _has_kernels(capability: tuple[int, int]) -> bool:
+    """A binary (sm) runs on later GPUs of its own generation, and PTX (compute) on all later ones."""
+    built = re.findall(r"(sm|compute)_(\d+)(\d)", " ".join(torch.cuda.get_arch_list()))
+    return bool(torch.version.hip) or any(
+        (int(major), int(minor)) <= capability and (kind == "compute" or int(major) == capability[0])
+        for kind, major, minor in built
+    )
+
+
+def computing_on(device: torch.device) -> AbstractContextManager[object]:
+    """Makes a GPU this thread's current one, or shares a CPU's cores with other programs."""
+    return torch.cuda.device(device) if device.type == "cuda" else sharing_cores()
+
+
+def prefetched_for(device: torch.device, items: Iterable[_Item], depth: int = 2) -> Iterator[_Item]:
+    """`prefetched`, in a thread whose current GPU is `device`. A new thread would pin memory through GPU 0."""
+
+    def on_device() -> Iterator[_Item]:
+        with torch.cuda.device(device):
+            yield from items
+
+    return prefetched(on_device() if device.type == "cuda" else items, depth)
 
 
 def fast_dtype(device: torch.device, amp: bool = True) -> torch.dtype:
@@ -26,25 +75,20 @@ def fast_dtype(device: torch.device, amp: bool = True) -> torch.dtype:
     if not amp:
         return torch.float32
     if device.type == "cuda":
-        return torch.float16
+        return torch.bfloat16 if torch.cuda.get_device_capability(device) >= (8, 0) else torch.float16
     features = torch.cpu.get_capabilities()
     native = features.get("avx512_bf16") or features.get("amx_bf16")
-    return torch.bfloat16 if native and torch.ops.mkldnn._is_mkldnn_bf16_supported() else torch.float32
+    return torch.bfloat16 if native and has_onednn() else torch.float32
 
 
 def has_onednn() -> bool:
     return torch.backends.mkldnn.is_available() and bool(torch.backends.mkldnn.enabled)
 
 
-def has_fast_int8(device: torch.device) -> bool:
-    """Whether 8-bit convolutions are at least twice as fast as those of `fast_dtype`."""
-    return device.type == "cpu" and has_onednn() and bool(torch.cpu.get_capabilities().get("avx2"))
-
-
 def spare_bytes(device: torch.device) -> float:
-    """The memory that inference may take. A CPU's does not depend on what else runs, so neither does the result."""
+    """The memory that a network may take."""
     if device.type != "cuda":
-        return psutil.virtual_memory().total / 3
+        return working_bytes()
     cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
     return 0.7 * (torch.cuda.mem_get_info(device)[0] + cached)
 

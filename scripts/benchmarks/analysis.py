@@ -43,10 +43,10 @@ def ours(path: str) -> Timing:
 
 def page(path: str, out: str) -> Timing:
     """The report's pictures, charts and HTML, from what has been measured."""
+    from custom_nets.analysis.core.segmented import Core
     from custom_nets.analysis.core.summary import profile_table, summarise_core
     from custom_nets.analysis.voids.structure import measure_structure
     from custom_nets.report.core_report import write_core_report
-    from custom_nets.report.core_views import Core
 
     core, report = Core("mask", read(path), (0.05,) * 3, "box", None), Path(out, "report.html")
     found = measure_structure(core.phases, core.spacing_mm, DEFAULT_CONNECTIVITY)

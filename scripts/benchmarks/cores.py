@@ -10,7 +10,7 @@ from typing import Any
 from benchmarks import inputs
 from benchmarks.jobs import OUT, Call, Command, Input, Row, Settings, bundle, by, call, lithoseg
 from benchmarks.worker import Timing, clock
-from custom_nets.commands.bundles import KARST_BUNDLE
+from custom_nets.bundle.shipped import KARST_BUNDLE
 
 
 def rows(settings: Settings) -> Iterator[Row]:

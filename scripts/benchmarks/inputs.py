@@ -44,15 +44,15 @@ def log_set(rows: int, count: int) -> Input:
 
 
 def write_cores(folder: str, size: int, setting: str, count: int) -> None:
-    from custom_nets.simulation.dataset import write_simulated
+    from custom_nets.simulation.dataset import write_cores
 
-    write_simulated(Path(folder), count, 0, (size,) * 3, setting)
+    write_cores(Path(folder), count, 0, (size,) * 3, setting)
 
 
 def write_logs(folder: str, rows: int, count: int) -> None:
-    from custom_nets.simulation.dataset import write_simulated_logs
+    from custom_nets.simulation.dataset import write_logs
 
-    write_simulated_logs(Path(folder), count, 0, rows, 360, "optical")
+    write_logs(Path(folder), count, 0, rows, 360, "optical")
 
 
 def write_mirrored(path: str, block: str, shape: Sequence[int]) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 from benchmarks import inputs, windows
 from benchmarks.jobs import OUT, Call, Command, Input, Row, Settings, bundle, call, lithoseg
 from benchmarks.worker import Timing, clock
-from custom_nets.commands.bundles import LOG_BUNDLE
+from custom_nets.bundle.shipped import LOG_BUNDLE
 
 COLUMNS = 360
 _WINDOW = 256
@@ -89,6 +89,8 @@ def after_the_mask(path: str, out: str | None) -> Timing:
     from custom_nets.engines import PickDipsd, SaveLogd, make_hole
     from custom_nets.inferers import LogInferer
     from custom_nets.io.logs import read_log
+    from custom_nets.io.outputs import Outputs
+    from custom_nets.io.record import Source
     from custom_nets.memory import keep_freed_memory
     from custom_nets.transforms import scale_log
 
@@ -99,8 +101,9 @@ def after_the_mask(path: str, out: str | None) -> Timing:
     data = {"name": "well", "log": log, "image": image, "pred": mask}
     seconds, picked = clock(lambda: PickDipsd(make_hole(**hole))(data))
     if out:
-        seconds, _ = clock(lambda: SaveLogd(out, preview=True)(picked))
-    return Timing(seconds, f"{len(picked['sinusoids']):,} picks")
+        with Outputs(Path(out), "well", Source("well"), overwrite=True) as outputs:
+            seconds, _ = clock(lambda: SaveLogd(out, preview=True)(picked | {"outputs": outputs, "precision": "auto"}))
+    return Timing(seconds, f"{len(picked['planes'].sinusoids):,} picks")
 
 
 def timed_part(path: str, preset: str) -> tuple[Any, float]:

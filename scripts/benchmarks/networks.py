@@ -10,7 +10,7 @@ from monai.inferers import SlidingWindowInferer
 from monai.networks.nets import BasicUNet, DynUNet
 from torch import Tensor, nn
 
-from custom_nets.commands.bundles import KARST_BUNDLE, LOG_BUNDLE
+from custom_nets.bundle.shipped import KARST_BUNDLE, LOG_BUNDLE
 from custom_nets.io.checkpoint import Model, load_model
 from custom_nets.networks import NETWORKS
 

@@ -13,7 +13,7 @@ from typing import Any
 from benchmarks import inputs
 from benchmarks.jobs import OUT, Row, Settings, by, call
 from benchmarks.worker import Timing, now
-from custom_nets.commands.bundles import KARST_BUNDLE, LOG_BUNDLE
+from custom_nets.bundle.shipped import KARST_BUNDLE, LOG_BUNDLE
 
 _KEYS = "image", "label"
 _VARIANTS: dict[str, dict[str, str]] = {

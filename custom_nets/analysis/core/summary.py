@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from custom_nets import __version__
+from custom_nets.analysis.core.segmented import Core
 from custom_nets.analysis.voids.percolation import Passage
 from custom_nets.analysis.voids.structure import Structure, profiles
 from custom_nets.analysis.voids.table import KINDS, PAPER_VOXEL_MM
-from custom_nets.report.core_views import Core
 from custom_nets.utils.conventions import VOID
 from custom_nets.utils.void_sizes import SIZE_CLASSES, size_classes
 

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from pathlib import Path
 
 import numpy as np
 
 from custom_nets.analysis.log.orientation import Floats, hole_orientation, true_dip
 from custom_nets.analysis.sinusoids import Sinusoid
-from custom_nets.io.logs import Survey
+from custom_nets.io.logs import Survey, read_survey
+from custom_nets.options.logs import HoleOptions
 
 _HIGH_SIDE_FROM_DEG = 5  # In a steeper hole than this a tool cannot tell the high side well, and images face north.
 
@@ -28,6 +30,14 @@ class Hole:
     step_m: float | None = None
     survey: Survey | None = None
     reference: str = "auto"
+
+    @classmethod
+    def from_options(cls, options: HoleOptions) -> Hole:
+        """Reads the survey. A straight hole is a survey of one station."""
+        survey = read_survey(options.survey) if options.survey else None
+        if options.inclination_deg is not None:
+            survey = Survey(Path(), *np.array([[0], [options.inclination_deg], [options.hole_azimuth_deg or 0]]))
+        return cls(options.diameter_mm, options.top_m, options.step_m, survey, options.reference)
 
     def depth_m(self, rows: Floats) -> Floats | None:
         return None if self.top_m is None or self.step_m is None else self.top_m + rows * self.step_m

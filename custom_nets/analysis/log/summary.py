@@ -13,30 +13,25 @@ from numpy.typing import NDArray
 from custom_nets import __version__
 from custom_nets.analysis.log.density import TERZAGHI_CAP
 from custom_nets.analysis.log.dips import Hole
+from custom_nets.analysis.log.result import Interpretation
 from custom_nets.analysis.log.structure import Structure
 from custom_nets.io.logs import ImageLog
-from custom_nets.report.log_tables import Table
 
 Mask = NDArray[np.bool_]
+Table = Mapping[str, NDArray[Any]]
 
 _FEW_COLUMNS = 64
 _ALWAYS_NAMED = ("logged_m", "p10_per_m", "p10_corrected_per_m", "p21_per_m")
 
 
-def summarise(
-    log: ImageLog,
-    nulls: Mask | None,
-    mask: Mask,
-    hole: Hole,
-    picks: Table,
-    structure: Structure,
-    channel: str | None,
-    model: Mapping[str, str] | None,
+def summarise_log(
+    log: ImageLog, nulls: Mask | None, planes: Interpretation, channel: str | None, model: Mapping[str, str] | None
 ) -> dict[str, Any]:
     """The content of ``NAME_summary.json``. `nulls` include painted gaps."""
+    hole, picks, structure = planes.hole, planes.picks, planes.structure
     whole_log = {name: None if math.isnan(value) else value for name, value in structure.whole_log.items()}
     del whole_log["pick_count"], whole_log["imaged_share"]
-    orientation = hole.orientation(np.array([len(mask) / 2]))
+    orientation = hole.orientation(np.array([len(log.pixels) / 2]))
     middle = (
         [None, None] if orientation is None or np.isnan(orientation).any() else np.round(orientation, 4)[:, 0].tolist()
     )
@@ -52,7 +47,7 @@ def summarise(
         "diameter_mm": hole.diameter_mm,
         "middle_inclination_deg": middle[0],
         "middle_hole_azimuth_deg": middle[1],
-        "reference": hole.left_edge(len(mask)),
+        "reference": hole.left_edge(len(log.pixels)),
         **dict.fromkeys(_ALWAYS_NAMED),
         **whole_log,
         "window_m": structure.window_m,

@@ -6,8 +6,8 @@ import math
 from collections.abc import Sequence
 from pathlib import Path
 
-from custom_nets.memory import usable_bytes
 from custom_nets.utils.conventions import LithosegError
+from custom_nets.utils.memory_limits import usable_bytes
 
 BYTES_PER_VOXEL, BYTES_PER_VOID_VOXEL = 8.5, 14
 """With one step at a time."""
@@ -23,7 +23,7 @@ def check_memory(path: Path, shape: Sequence[int], fix: str, void_voxels: int | 
     voids = _ASSUMED_POROSITY * voxels if void_voxels is None else void_voxels
     if (needed := _bytes(voxels, voids * BYTES_PER_VOID_VOXEL)) > (free := usable_bytes()):
         raise LithosegError(
-            f"{path}: measuring it needs {needed / 1e9:.1f} GB, and {free / 1e9:.1f} GB is free; {fix}."
+            f"{path}: measuring it needs {needed / 1e9:.2f} GB of memory, and {free / 1e9:.2f} GB is free; {fix}."
         )
 
 

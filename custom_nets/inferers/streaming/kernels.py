@@ -1,10 +1,13 @@
-"""One convolution without padding, in floating point or in 8 bits. Maps are (z, y, x, channel)."""
+"""One convolution without padding, in floating point or in 8 bits. Maps are (z, y, x, channel).
+
+The fused and the 8-bit operators are private to PyTorch. Each is used only once it has passed `_agrees`.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 
 import torch
 from torch import Tensor
@@ -35,11 +38,6 @@ def float_kernel(weight: Tensor, bias: Tensor, stride: int, relu: bool) -> Kerne
     """In the dtype and on the device of `weight`, which is (out, in, z, y, x)."""
     weight = weight.contiguous(memory_format=torch.channels_last_3d)
 
-    def fused(x: Tensor) -> Tensor:
-        # Unlike conv3d, this never takes a thin map for one that is too small for oneDNN.
-        after = "relu" if relu else "none"
-        return torch.ops.mkldnn._convolution_pointwise(x, weight, bias, _NONE, [stride] * 3, _ONES, 1, after, [], "")
-
     def plain(x: Tensor) -> Tensor:
         y = F.conv3d(x, weight, bias, stride)
         return y.relu_() if relu else y
@@ -50,7 +48,53 @@ def float_kernel(weight: Tensor, bias: Tensor, stride: int, relu: bool) -> Kerne
         starts = range(0, x.shape[3] - weight.shape[3] + 1, rows)
         return torch.cat([plain(x[:, :, :, y : y + rows + more]) for y in starts], 3)
 
-    return _on_maps(plain if weight.is_cuda else fused if has_onednn() else in_strips)
+    fused = partial(_fused, weight=weight, bias=bias, stride=stride, relu=relu)
+    return _on_maps(plain if weight.is_cuda else fused if has_onednn() and _fuses(weight.dtype) else in_strips)
+
+
+def _fused(x: Tensor, weight: Tensor, bias: Tensor, stride: int, relu: bool) -> Tensor:
+    """Unlike conv3d, this never takes a thin map for one that is too small for oneDNN."""
+    after = "relu" if relu else "none"
+    return torch.ops.mkldnn._convolution_pointwise(x, weight, bias, _NONE, [stride] * 3, _ONES, 1, after, [], "")
+
+
+@cache
+def _fuses(dtype: torch.dtype) -> bool:
+    def compute(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+        return _fused(x.to(dtype), weight.to(dtype), bias.to(dtype), 2, True)
+
+    return _agrees(compute)
+
+
+def has_byte_kernels(device: torch.device) -> bool:
+    """Whether there are 8-bit convolutions that are at least twice as fast as those in floating point."""
+    return device.type == "cpu" and has_onednn() and bool(torch.cpu.get_capabilities().get("avx2")) and _takes_bytes()
+
+
+@cache
+def _takes_bytes() -> bool:
+    def compute(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+        kernel = _byte_kernel(weight, torch.ones(len(bias)), bias, 2, None)
+        return kernel(x[0].movedim(0, -1).to(torch.uint8)).movedim(-1, 0)[None]
+
+    return _agrees(compute)
+
+
+def _agrees(compute: Callable[[Tensor, Tensor, Tensor], Tensor]) -> bool:
+    """Whether a private operator is there, and gives conv3d's result at a stride of 2 under a ReLU.
+
+    The numbers are small and whole, so that every arithmetic is exact.
+    """
+    generator = torch.Generator().manual_seed(0)
+    x, weight, bias = (
+        torch.randint(low, 2, shape, generator=generator).float()
+        for low, shape in ((0, (1, 8, 5, 6, 7)), (-1, (16, 8, 3, 3, 3)), (-9, (16,)))
+    )
+    x, weight = (values.contiguous(memory_format=torch.channels_last_3d) for values in (x, weight))
+    try:
+        return torch.equal(compute(x, weight, bias).float(), F.conv3d(x, weight, bias, 2).relu())
+    except (AttributeError, RuntimeError, TypeError):
+        return False
 
 
 def byte_kernel(weight: Tensor, bias: Tensor, stride: int, given: Sequence[Code], made: Code | None) -> Kernel:

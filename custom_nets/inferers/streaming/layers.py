@@ -48,6 +48,11 @@ class Layer:
         self.code: Code | None = None
         self.follows: Layer | None = None
 
+    @property
+    def carried_values(self) -> float:
+        """For each voxel of a section: the planes of each input that wait for the slowest, and for the kernel."""
+        return sum(x.channels / x.pitch**2 * ((self.reach - x.reach) / x.pitch + 1) for x in self.inputs)
+
     def prepare(self, dtype: torch.dtype, code: Code | None) -> None:
         """Readies the layer for `dtype`, or for bytes if given a `code` that spans its output."""
         self.dtype, self.code = dtype, code

@@ -13,6 +13,7 @@ from custom_nets.inferers.streaming.graph import layers_of
 from custom_nets.inferers.streaming.layers import Shape
 from custom_nets.inferers.streaming.stream import Stream
 from custom_nets.networks import MultiScaleAttentionUNet
+from custom_nets.utils.threads import fit_threads
 
 
 class StreamedNetwork:
@@ -21,6 +22,8 @@ class StreamedNetwork:
     Attributes:
         stride: shifting the input by a multiple of this many voxels shifts the output alike.
         reach: nothing further than this many voxels away changes a logit.
+        carried_bytes, slice_bytes: for each voxel of a section, what the layers hold from one slab to the next, and
+            what each slice of a slab adds.
     """
 
     def __init__(self, network: MultiScaleAttentionUNet, dtype: torch.dtype) -> None:
@@ -31,6 +34,9 @@ class StreamedNetwork:
             for layer in self.layers:
                 layer.prepare(dtype, None)
         self.stride, self.reach = network.stride, self.layers[-1].reach
+        self.dtype = dtype
+        self.carried_bytes = sum(layer.carried_values for layer in self.layers) * dtype.itemsize
+        self.slice_bytes = sum(layer.channels / layer.pitch**3 for layer in self.layers) * dtype.itemsize
         self._multiple = max(layer.pitch for layer in self.layers if not layer.inputs)
 
     def logits(self, slabs: Iterable[Tensor], shape: Shape) -> Iterator[Tensor]:
@@ -40,6 +46,7 @@ class StreamedNetwork:
         """
         stream = Stream(self.layers, tuple(n + -n % self._multiple for n in shape))
         for slab in slabs:
+            fit_threads()
             if any(missing := [side for n in reversed(slab.shape) for side in (0, -n % self._multiple)]):
                 slab = F.pad(slab[None], missing, mode="replicate")[0]
             yield from stream.push(slab)

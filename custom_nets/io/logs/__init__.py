@@ -3,8 +3,8 @@
 from custom_nets.io.logs.formats import log_name, read_log
 from custom_nets.io.logs.image_log import ImageLog
 from custom_nets.io.logs.labelme import Annotation, class_name, labelme_classes, read_labelme
-from custom_nets.io.logs.las_writer import LasItem, is_our_las, write_las
-from custom_nets.io.logs.pictures import is_our_picture, write_picture
+from custom_nets.io.logs.las_writer import LasItem, write_las
+from custom_nets.io.logs.pictures import write_picture
 from custom_nets.io.logs.survey import Survey, read_survey
 
 __all__ = [
@@ -13,8 +13,6 @@ __all__ = [
     "LasItem",
     "Survey",
     "class_name",
-    "is_our_las",
-    "is_our_picture",
     "labelme_classes",
     "log_name",
     "read_labelme",

@@ -20,7 +20,6 @@ from PIL import Image, ImageDraw
 from custom_nets.io.logs import pictures
 from custom_nets.io.logs.formats import read_log
 from custom_nets.io.logs.image_log import ImageLog, reading
-from custom_nets.options.values import as_number
 from custom_nets.utils.conventions import LithosegError
 
 _BACKGROUND = "_background_"
@@ -53,7 +52,7 @@ def read_labelme(path: Path, stroke_px: float = 3, classes: Collection[str] | No
         stroke_px: the width of lines and points, rounded to whole pixels.
         classes: the labels that are fractures. A file with one label needs none.
     """
-    width = max(1, round(as_number("stroke_px", stroke_px, above=0)))
+    width = max(1, round(stroke_px))
     with reading(path):
         document = _document(path)
         wanted = _classes(document) if classes is None else classes

@@ -11,10 +11,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from custom_nets.io.atomic import atomic_write
-from custom_nets.io.replacing import begins_with
-
-_START = "~Version information\r\n# written by lithoseg\r\n"
 _NULL = -999.25
 _UNKNOWN = {
     "COMP": "Company",
@@ -26,8 +22,6 @@ _UNKNOWN = {
     "UWI": "Unique well ID",
 }
 """What the standard wants a line for, even an empty one."""
-
-is_our_las = begins_with(_START.encode())
 
 
 @dataclass(frozen=True)
@@ -52,6 +46,7 @@ def write_las(
     curves = [depth, *curves]
     table: NDArray[np.float64] = np.nan_to_num(np.column_stack([curve.value for curve in curves]), nan=_NULL)
     lines = [
+        "~Version information",
         _line("VERS", "", "2.0", "CWLS log ASCII standard, version 2.0"),
         _line("WRAP", "", "NO", "One line for each depth"),
         "~Well information",
@@ -72,8 +67,7 @@ def write_las(
         "~ASCII",
         *(" ".join(f"{value:13.6f}" for value in row) for row in table.tolist()),
     ]
-    with atomic_write(path) as file:
-        file.write((_START + "\r\n".join(lines) + "\r\n").encode("ascii"))
+    path.write_bytes(("\r\n".join(lines) + "\r\n").encode("ascii"))
 
 
 def _line(mnemonic: str, unit: str, value: object, description: str) -> str:

@@ -9,16 +9,12 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
-from PIL.PngImagePlugin import PngImageFile, PngInfo
 
-from custom_nets.io.atomic import atomic_write
 from custom_nets.io.logs.image_log import ImageLog, check_limit, new_log
 from custom_nets.io.volumes.pictures import TIFF_STARTS, check_page, decode_page, decode_picture
 from custom_nets.utils.conventions import LithosegError
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff")
-_WRITER = ("Software", "lithoseg")
-_STAMP = "lithoseg stamp"
 _GDAL_NODATA = 42113
 
 
@@ -63,32 +59,8 @@ def _decode_tiff(path: Path, file: BinaryIO) -> tuple[NDArray[Any], int, float |
         return decode_page(path, page), int(page.tags.valueof("Orientation", 1)), null
 
 
-def write_picture(path: Path, pixels: NDArray[Any], stamp: str | None = None) -> None:
-    """Writes a PNG of bool (as 0 and 255), uint8 grey or RGB, or uint16 grey, marked as ours and with any `stamp`."""
+def write_picture(path: Path, pixels: NDArray[Any]) -> None:
+    """Writes a PNG of bool (as 0 and 255), uint8 grey or RGB, or uint16 grey."""
     if pixels.shape[2:] == (1,):
         pixels = pixels[..., 0]
-    mark = PngInfo()
-    mark.add_text(*_WRITER)
-    if stamp:
-        mark.add_text(_STAMP, stamp)
-    image = Image.fromarray(pixels * np.uint8(255) if pixels.dtype == bool else pixels)
-    with atomic_write(path) as file:
-        image.save(file, "PNG", pnginfo=mark, compress_level=1)
-
-
-def is_our_picture(path: Path) -> bool:
-    """Whether `write_picture` wrote the file."""
-    return _texts(path).get(_WRITER[0]) == _WRITER[1]
-
-
-def read_picture_stamp(path: Path) -> str | None:
-    """The stamp that `write_picture` was given, if any."""
-    return _texts(path).get(_STAMP)
-
-
-def _texts(path: Path) -> dict[Any, Any]:
-    try:
-        with PngImageFile(path) as image:
-            return image.info
-    except (OSError, SyntaxError, ValueError):
-        return {}
+    Image.fromarray(pixels * np.uint8(255) if pixels.dtype == bool else pixels).save(path, "PNG", compress_level=1)

@@ -6,7 +6,7 @@ from custom_nets.io.volumes.names import volume_name
 from custom_nets.io.volumes.raw import RawLayout, raw_layout
 from custom_nets.io.volumes.stream import Stream
 from custom_nets.io.volumes.volume import MAX_VOXELS, Volume, check_same_grid, with_voxel_size
-from custom_nets.io.volumes.writing import is_our_own, read_stamp, write_volume
+from custom_nets.io.volumes.writing import write_volume
 
 __all__ = [
     "MAX_VOXELS",
@@ -14,11 +14,9 @@ __all__ = [
     "Stream",
     "Volume",
     "check_same_grid",
-    "is_our_own",
     "new_header",
     "open_volume",
     "raw_layout",
-    "read_stamp",
     "read_volume",
     "volume_name",
     "with_voxel_size",

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from custom_nets.io.record import record_path
 from custom_nets.io.volumes import metaimage, nrrd, raw
 from custom_nets.io.volumes.dicom_files import stubs
 from custom_nets.io.volumes.names import file_name, has_suffix, volume_name
@@ -14,7 +16,6 @@ from custom_nets.io.volumes.numbering import Run, is_by_product, is_reconstructi
 from custom_nets.io.volumes.slices import is_photograph, is_picture
 from custom_nets.io.volumes.tiff import is_stack
 from custom_nets.io.volumes.volume import reading
-from custom_nets.io.volumes.writing import is_our_own
 from custom_nets.io.volumes.zarr_reading import has_zarr_suffix, is_zarr
 from custom_nets.utils.conventions import LithosegError
 
@@ -96,6 +97,18 @@ def scans_in(folder: Path) -> list[Path]:
     ]
 
 
+def files_of(scan: Path) -> list[Path]:
+    """The files that hold a scan, without the results that lie among its slices."""
+    if is_zarr(scan):
+        return sorted(Path(folder, name) for folder, _, names in os.walk(scan, followlinks=True) for name in names)
+    if scan.is_dir():
+        return [*(found := contents(scan)).pictures, *found.dicom]
+    for module in (nrrd, metaimage):
+        if scan.name.lower().endswith(module.SUFFIXES):
+            return [scan, *module.read_header(scan).data_files()]
+    return [scan]
+
+
 def without_data_files(paths: list[Path]) -> list[Path]:
     """`paths`, less the files whose voxels a header among them describes."""
     described: set[Path] = set()
@@ -119,5 +132,6 @@ def _is_series(folder: Path) -> bool:
 def _is_result(path: Path, name: str, inputs: Collection[str | None]) -> bool:
     """Tables, meshes and reports are in no format of a scan, which leaves previews and masks."""
     if name.endswith(MASK_SUFFIX):
-        return name.removesuffix(MASK_SUFFIX) in inputs or is_our_own(path)
+        scan = name.removesuffix(MASK_SUFFIX)
+        return scan in inputs or record_path(path.parent, scan).exists()
     return path.name.endswith(_PREVIEW)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,17 +15,11 @@ from custom_nets.io.volumes.geometry import unplaced_header
 from custom_nets.io.volumes.stream import Stream
 from custom_nets.io.volumes.volume import Volume, checked_shape
 from custom_nets.io.volumes.voxels import Stored, stored_voxels
-from custom_nets.options.values import as_count
+from custom_nets.options.cores import RawOptions
 from custom_nets.utils.conventions import LithosegError
 
 _CHECKED_VOXELS = 2**20
 SUFFIXES = (".raw", ".vol")
-_TYPES = {
-    spelling: dtype
-    for dtype in map(np.dtype, ("u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f4", "f8"))
-    for spelling in (dtype.name, dtype.str[1:])
-}
-_TYPED = re.compile(r"([<>]?)([a-z]+\d+)[-_ ]?(?:(le|little|be|big)(?:[-_ ]?endian)?)?")
 
 
 @dataclass(frozen=True)
@@ -37,24 +30,8 @@ class RawLayout:
     dtype: np.dtype[Any]
 
 
-def raw_layout(shape: object, dtype: object) -> RawLayout | None:
-    """From the options as typed, such as ``512x512x300`` and ``uint16`` or ``uint16be``. None if neither is given."""
-    if shape is None and dtype is None:
-        return None
-    if shape is None or dtype is None:
-        raise LithosegError("A raw file needs both --shape and --dtype, such as --shape 512,512,300 --dtype uint16.")
-    sides = shape if isinstance(shape, list | tuple) else re.split(r"\s*[,xX×*\s]\s*", str(shape).strip("()[] "))
-    if len(sides) not in (2, 3):
-        raise LithosegError(f"--shape is {shape!r}; give columns, rows and slices, such as 512,512,300.")
-    typed = _TYPED.fullmatch(str(dtype).strip().lower())
-    if not typed or typed[2] not in _TYPES:
-        raise LithosegError(
-            f"--dtype is {dtype!r}; give one such as uint8, uint16, int16 or float32, or uint16be for big-endian."
-        )
-    big = typed[1] == ">" or typed[3] in ("be", "big")
-    return RawLayout(
-        tuple(as_count("shape", side) for side in sides), _TYPES[typed[2]].newbyteorder(">" if big else "<")
-    )
+def raw_layout(options: RawOptions) -> RawLayout | None:
+    return RawLayout(options.shape, np.dtype(options.dtype)) if options.shape else None
 
 
 def open_raw(path: Path, layout: RawLayout | None) -> Volume:

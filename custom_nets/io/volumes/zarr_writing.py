@@ -10,7 +10,7 @@ import nibabel as nib
 import numpy as np
 from numpy.typing import NDArray
 
-from custom_nets.io.atomic import atomic_folder, write_json
+from custom_nets.io.tables import write_json
 from custom_nets.io.volumes.geometry import is_placed, known, lps_affine, unit_mm
 from custom_nets.io.volumes.zarr_reading import OWN_KEY
 from custom_nets.utils.extras import require
@@ -21,36 +21,33 @@ _COMPRESSOR = {"id": "blosc", "cname": "zstd", "clevel": 1, "shuffle": 1}
 _UNITS = {1e3: "meter", 10.0: "centimeter", 1.0: "millimeter", 1e-3: "micrometer", 1e-6: "nanometer"}
 
 
-def write_zarr(
-    path: Path, slabs: Iterable[NDArray[Any]], like: nib.Nifti1Header, dtype: np.dtype[Any], mark: str
-) -> None:
+def write_zarr(path: Path, slabs: Iterable[NDArray[Any]], like: nib.Nifti1Header, dtype: np.dtype[Any]) -> None:
     """Each level has every second voxel of the one before, so a mask keeps its two values."""
     zarr = require("zarr", f"{path}: writing OME-Zarr")
     shape = (*like.get_data_shape(), 1)[2::-1]
     strides = [1] + [2**level for level in range(1, _MOST_LEVELS) if max(shape) > 2 ** (level - 1) * max(_CHUNK)]
-    with atomic_folder(path) as folder:
-        levels = []
-        for name, stride in enumerate(strides):
-            sides = tuple(-(-side // stride) for side in shape)
-            array = zarr.create_array(
-                zarr.storage.LocalStore(folder / str(name)),
-                shape=sides,
-                dtype=dtype,
-                chunks=tuple(map(min, sides, _CHUNK)),
-                compressors=_COMPRESSOR,
-                fill_value=0,
-                zarr_format=2,
-                chunk_key_encoding={"name": "v2", "separator": "/"},
-            )
-            levels.append(_Level(array, stride))
-        count = 0
-        for count, layer in enumerate((layer for slab in slabs for layer in np.atleast_3d(slab).T), 1):
-            for level in levels:
-                level.add(count - 1, layer)
-        if count != shape[0]:  # Chunks that are missing would read as zeros.
-            raise ValueError(f"{path} has {shape[0]} slices, but {count} were given.")
-        write_json(folder / ".zgroup", {"zarr_format": 2})
-        write_json(folder / ".zattrs", _attributes(like, strides, mark))
+    levels = []
+    for name, stride in enumerate(strides):
+        sides = tuple(-(-side // stride) for side in shape)
+        array = zarr.create_array(
+            zarr.storage.LocalStore(path / str(name)),
+            shape=sides,
+            dtype=dtype,
+            chunks=tuple(map(min, sides, _CHUNK)),
+            compressors=_COMPRESSOR,
+            fill_value=0,
+            zarr_format=2,
+            chunk_key_encoding={"name": "v2", "separator": "/"},
+        )
+        levels.append(_Level(array, stride))
+    count = 0
+    for count, layer in enumerate((layer for slab in slabs for layer in np.atleast_3d(slab).T), 1):
+        for level in levels:
+            level.add(count - 1, layer)
+    if count != shape[0]:  # Chunks that are missing would read as zeros.
+        raise ValueError(f"{path} has {shape[0]} slices, but {count} were given.")
+    write_json(path / ".zgroup", {"zarr_format": 2})
+    write_json(path / ".zattrs", _attributes(like, strides))
 
 
 class _Level:
@@ -70,7 +67,7 @@ class _Level:
             self.array[z - at : z + 1] = self.waiting[: at + 1]
 
 
-def _attributes(like: nib.Nifti1Header, strides: list[int], mark: str) -> dict[str, Any]:
+def _attributes(like: nib.Nifti1Header, strides: list[int]) -> dict[str, Any]:
     lps, unit = lps_affine(like), _UNITS.get(unit_mm(like) or 0)
     if not (np.isfinite(lps).all() and known(np.linalg.norm(lps[:3, :3], axis=0))):
         lps, unit = np.eye(4), None
@@ -97,4 +94,4 @@ def _attributes(like: nib.Nifti1Header, strides: list[int], mark: str) -> dict[s
         ],
     }
     directions = (lps[:3, :3] / steps).tolist() if is_placed(like) else None
-    return {"multiscales": [image], OWN_KEY: {"mark": mark, "directions": directions}}
+    return {"multiscales": [image], OWN_KEY: {"directions": directions}}

@@ -1,0 +1,70 @@
+"""A core's mask with its measurements."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from custom_nets.analysis.core.segmented import Core
+from custom_nets.analysis.core.summary import Table, profile_table, summarise_core, void_table
+from custom_nets.analysis.voids import budget
+from custom_nets.analysis.voids.structure import Structure, measure_structure
+from custom_nets.utils.conventions import OUTSIDE, VOID, LithosegError
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CoreResult:
+    """A core's mask and its measurements. These are made at the first use of `summary`, `voids` or `profile`.
+
+    Attributes:
+        model: what is known of the model, if one made the mask.
+    """
+
+    core: Core
+    connectivity: int
+    model: Mapping[str, str] | None = None
+
+    @cached_property
+    def mask(self) -> NDArray[np.bool_]:
+        """(x, y, z), true in the voids."""
+        return self.core.phases == VOID
+
+    @property
+    def sample(self) -> NDArray[np.bool_]:
+        """(x, y, z), true in rock and voids, and false in the air around them and where nothing was measured."""
+        return self.core.phases != OUTSIDE
+
+    @cached_property
+    def summary(self) -> dict[str, Any]:
+        """The content of ``NAME_summary.json``."""
+        return summarise_core(self.core, self.structure, self.model)
+
+    @cached_property
+    def voids(self) -> Table:
+        """The columns of ``NAME_voids.csv``: a row for each void, largest first."""
+        return void_table(self.structure)
+
+    @cached_property
+    def profile(self) -> Table:
+        """The columns of ``NAME_profile.csv``: a row for each slice across each axis."""
+        return profile_table(self.core, self.structure)
+
+    @cached_property
+    def structure(self) -> Structure:
+        source, phases = self.core.source, self.core.phases
+        voids = sum(int(np.count_nonzero(layer == VOID)) for layer in phases.T)
+        budget.check_memory(Path(source), phases.shape, "crop it", voids)
+        try:
+            return measure_structure(phases, self.core.spacing_mm, self.connectivity)
+        except LithosegError as error:
+            raise LithosegError(f"{source}: {error}") from None
+
+    def __repr__(self) -> str:
+        porosity = np.count_nonzero(self.mask) / (np.count_nonzero(self.sample) or 1)
+        return f"<CoreResult of {self.core.source}: {self.mask.shape} voxels, porosity {100 * porosity:.2f} %>"

@@ -1,0 +1,79 @@
+"""Where each input's results go, and whether they are there already."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import chain, count
+from pathlib import Path
+
+from custom_nets import __version__
+from custom_nets.io.outputs import Outputs
+from custom_nets.io.record import Record, Source
+from custom_nets.io.volumes.folders import files_of
+from custom_nets.io.volumes.volume import reading
+from custom_nets.options.declaring import Options
+from custom_nets.utils.conventions import LithosegError
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Destination:
+    """An output folder, and what a job writes there.
+
+    Attributes:
+        files: the results of one input, with ``{}`` for its name.
+        settings: plain data for all that decides the results, apart from the input.
+    """
+
+    folder: Path
+    files: Sequence[str]
+    settings: object
+    overwrite: bool = False
+
+    @contextmanager
+    def outputs(self, name: str, path: Path, inputs: Collection[Path]) -> Iterator[Outputs | None]:
+        """The `Outputs` of the input `path`, which are free to be written, or None if they are finished.
+
+        If `name` has the results of another input, these are named after the input's folder too.
+        """
+        source, longer = source_of(path), f"{path.resolve().parent.name}_{name}"
+        earlier = [own for own in (name, longer) if (of := Record.read(self.folder, own).source) and of.is_same(source)]
+        for chosen in chain(earlier, [name, longer], (f"{longer}_{number}" for number in count(2))):
+            with Outputs(self.folder, chosen, source, [__version__, self.settings], self.overwrite, inputs) as outputs:
+                if outputs.belongs_to_another and not self.overwrite:
+                    continue
+                if chosen != name:
+                    logger.warning("%s: another input's results are named %s, so its own are %s.", path, name, chosen)
+                files = [file.format(chosen) for file in self.files]
+                if finished := not self.overwrite and outputs.are_finished(files):
+                    logger.info("%s: finished earlier; --overwrite true renews %s.", chosen, listed(outputs, files))
+                else:
+                    outputs.claim([*files, *outputs.current])
+                yield None if finished else outputs
+                if not finished and (outdated := ", ".join(outputs.outdated)):
+                    logger.warning("%s: left from an earlier run, and may not fit this one: %s.", chosen, outdated)
+                return
+
+
+def source_of(path: Path) -> Source:
+    if not path.exists():
+        raise LithosegError(f"{path}: no such file; check the path.")
+    with reading(path):
+        return Source.of_files(path, files_of(path))
+
+
+def settings_of(options: Options, provenance: Mapping[str, str] | None = None) -> dict[str, object]:
+    """The options that decide results. A file counts by its content, and the model by its `provenance`."""
+    deciding = {name for name, option in options.declared().items() if not option.selects_files} - {"bundle"}
+    values = {name: getattr(options, name) for name in deciding}
+    files = {name: source_of(value).content for name, value in values.items() if isinstance(value, Path)}
+    return values | files | {"model": provenance}
+
+
+def listed(outputs: Outputs, files: Sequence[str]) -> str:
+    """For a message: the first file with its folder, and the names of the others."""
+    return ", ".join([str(outputs.folder / files[0]), *files[1:]])

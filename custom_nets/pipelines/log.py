@@ -1,0 +1,108 @@
+"""A log's job: read, normalise, segment, pick, render, write."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+
+from custom_nets.analysis.log.dips import Hole
+from custom_nets.analysis.log.result import Interpretation, LogResult, interpret
+from custom_nets.analysis.log.summary import summarise_log
+from custom_nets.bundle.provenance import Provenance, open_model
+from custom_nets.inferers import LogInferer
+from custom_nets.io.datasets import MASK_SUFFIX, find_logs
+from custom_nets.io.logs import write_picture
+from custom_nets.io.outputs import Outputs
+from custom_nets.io.sources import PathOrArray, open_log
+from custom_nets.io.tables import write_json
+from custom_nets.options.logs import LogOptions
+from custom_nets.pipelines.batch import BatchRun
+from custom_nets.pipelines.destination import Destination, listed, settings_of
+from custom_nets.pipelines.pipeline import Pipeline, Prepared, Segmented
+from custom_nets.training.processes import join_for_inference
+from custom_nets.transforms import scale_log
+
+logger = logging.getLogger(__name__)
+
+_REPORT, _MASK, _PICKS = "{}_report.html", "{}" + MASK_SUFFIX + ".png", "{}_picks.csv"
+_DENSITY, _LAS, _SUMMARY, _PREVIEW = "{}_density.csv", "{}_density.las", "{}_summary.json", "{}_preview.png"
+
+
+def log_pipeline(options: LogOptions, progress: bool = False) -> tuple[Pipeline, Provenance]:
+    """The pipeline that `options` describe, and what its results will say of the model."""
+    hole = Hole.from_options(options)
+    model, provenance = open_model("log", options.bundle, options.device, options.amp)
+
+    def finish(found: Segmented, outputs: Outputs | None) -> LogResult:
+        planes = interpret(found.original, found.mask, found.image.nulls, hole, options.window_m)
+        return finish_log(options, provenance, found, planes, outputs)
+
+    inferer = LogInferer(amp=options.amp, progress=progress)
+    return Pipeline(partial(prepare_log, options, model.scaling), model.network, inferer, finish), provenance
+
+
+def prepare_log(options: LogOptions, scaling: str, image: PathOrArray) -> Prepared:
+    log = open_log(image, options.channel)
+    return Prepared(log, scale_log(log.pixels, log.nulls, scaling))
+
+
+def finish_log(
+    options: LogOptions,
+    provenance: Provenance | None,
+    found: Segmented,
+    planes: Interpretation,
+    outputs: Outputs | None,
+) -> LogResult:
+    """Summarises a log that has been picked, and with `outputs` renders and writes its results."""
+    log, model = found.original, provenance and {**provenance, "precision": found.precision}
+    summary = summarise_log(log, found.image.nulls, planes, options.channel, model)
+    mask = found.mask if log.file_rows is None else found.mask[log.file_rows]
+    result = LogResult(mask, summary, {**planes.picks, "set": planes.structure.set_numbers})
+    if outputs:
+        _write(options, found, planes, result, outputs)
+    return result
+
+
+def segment_logs(images: Sequence[Path], out: Path, overwrite: bool, options: LogOptions) -> None:
+    """Writes the results of logs, and of folders of logs, into `out`."""
+    inputs, (pipeline, provenance) = find_logs(images, options.survey), log_pipeline(options, progress=True)
+    destination = Destination(out, log_files(options), settings_of(options, provenance), overwrite)
+    BatchRun(pipeline, inputs, destination, join_for_inference()).run()
+
+
+def log_files(options: LogOptions) -> list[str]:
+    """The results of any log, with ``{}`` for its name. One with depths also gets a LAS file."""
+    return [_REPORT, _MASK, _PICKS, _DENSITY, _SUMMARY, *[_PREVIEW] * options.preview]
+
+
+def _write(options: LogOptions, found: Segmented, planes: Interpretation, result: LogResult, outputs: Outputs) -> None:
+    # Python's callers do not wait for Matplotlib.
+    from custom_nets.report.log_preview import write_log_preview
+    from custom_nets.report.log_report import write_log_report
+    from custom_nets.report.log_tables import write_density, write_density_las, write_picks
+
+    name, summary, structure = outputs.name, result.summary, planes.structure
+    writers: dict[str, Callable[[Path], None]] = {
+        _REPORT: lambda path: write_log_report(path, name, found.image, found.mask, planes, summary),
+        _MASK: lambda path: write_picture(path, result.mask),
+        _PICKS: lambda path: write_picks(path, planes.picks, structure),
+        _DENSITY: lambda path: write_density(path, structure, planes.hole, found.original.file_rows),
+        _SUMMARY: lambda path: write_json(path, summary),
+    }
+    if structure.edge_depths_m is not None:
+        writers[_LAS] = lambda path: write_density_las(path, name, structure, summary)
+    if options.preview:
+        writers[_PREVIEW] = lambda path: write_log_preview(path, found.image, found.mask, planes.sinusoids, planes.hole)
+    for file, write in writers.items():
+        with outputs.writing(file.format(name)) as path:
+            write(path)
+    outputs.commit()
+    outputs.remove({_LAS.format(name)} & {*outputs.outdated})
+    files, share = listed(outputs, [file.format(name) for file in writers]), 100 * summary["fracture_share"]
+    logger.info(
+        "%s: %d picks; fractures cover %.2f %% of the wall. Wrote %s", name, summary["pick_count"], share, files
+    )
+    for note in summary["notes"]:
+        logger.info("%s: %s", name, note)
