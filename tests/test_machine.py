@@ -196,7 +196,7 @@ def test_a_step_that_cannot_fit_is_refused_at_the_start(limit, tmp_path):
 
 
 @pytest.mark.skipif(not psutil.LINUX, reason="ulimit -v is Linux's")
-@pytest.mark.parametrize("megabytes", [300, 700, 1100])
+@pytest.mark.parametrize("megabytes", [300, 1400])
 def test_too_little_address_space_gets_one_line(tmp_path, megabytes):
     scan = save(tmp_path / "a.nii", vuggy_cube()[0])
     command = f'ulimit -v {megabytes * 1024}; exec "$0" -m custom_nets core "$1" --out "$2"'

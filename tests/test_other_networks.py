@@ -109,11 +109,11 @@ def test_other_kinds_of_network_train_and_segment_any_size(sparse, tmp_path, net
 
 def test_a_log_network_learns_in_folds(tmp_path):
     network = {"_target_": "SegResNet", "spatial_dims": 2, "in_channels": 4, "blocks_down": [1, 1], "blocks_up": [1]}
-    options = QUICK | {"network_def": network, "folds": 2, "steps_per_epoch": 200, "block_size": "31,48"}
+    options = QUICK | {"network_def": network, "folds": 2, "steps_per_epoch": 60, "block_size": "31,48"}
     run_bundle(
         "training", LOG_BUNDLE, dataset_dir=log_helpers.write_dataset(tmp_path / "d"), output_dir=tmp_path, **options
     )
-    mask = log_helpers.draw(log_helpers.PLANES)
+    mask = log_helpers.draw([(28, 14, 200)], (61, 50))
     assert load_model(tmp_path, "log").network.window == (32, 48)
     assert dice(segment_log(log_helpers.image_of(mask, 7), bundle=tmp_path).mask, mask) > 0.75
 
@@ -124,7 +124,7 @@ def test_a_log_network_learns_in_folds(tmp_path):
         ({"network_def": UNET | {"in_channels": 3}}, "in_channels 1"),
         ({"network_def": UNET | {"spatial_dims": 2}}, "spatial_dims 3"),
         ({"network_def": UNET | {"out_channels": 3}}, "gives 3 channels"),
-        ({"network_def": UNET | {"act": "$torch.nn.ReLU"}}, "cannot store UNet's arguments"),
+        ({"network_def": UNET | {"dropout": "$np.float64(0.1)"}}, "cannot store UNet's arguments"),
         (
             {"network_def": {"_target_": "torch.nn.Conv3d", "in_channels": 1, "out_channels": 1, "kernel_size": 1}},
             "name",

@@ -11,6 +11,7 @@ from custom_nets.cli import inference, models, simulated
 from custom_nets.cli.parsing import Commands, parse
 from custom_nets.memory import keep_freed_memory
 from custom_nets.utils.exits import one_line_exits
+from custom_nets.utils.memory_limits import check_room_to_start
 
 COMMANDS: Commands = {
     "demo": simulated.demo,
@@ -37,5 +38,6 @@ def main(arguments: list[str] | None = None) -> None:
         elif command := parse(arguments, COMMANDS):
             logging.basicConfig(format="%(message)s", force=True)
             logging.getLogger("custom_nets").setLevel(logging.INFO)
+            check_room_to_start()
             keep_freed_memory()
             command()

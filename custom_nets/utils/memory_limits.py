@@ -15,6 +15,7 @@ import psutil
 from custom_nets.utils.conventions import LithosegError
 
 _OWN_GROUPS, _GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+_LIBRARY_BYTES = 1.2e9
 # Beside MemoryError, these are how PyTorch, oneDNN, Python's threads and the loader of libraries say it.
 _EXHAUSTED = re.compile(
     "out of memory|allocate memory|not enough memory|bad_alloc|could not create a primitive$|can't start new thread"
@@ -39,6 +40,14 @@ def working_bytes() -> float:
     return min(psutil.virtual_memory().total / 3 / _processes(), (_limit_bytes() - resident_bytes()) / 2)
 
 
+def check_room_to_start() -> None:
+    """Fails under a ulimit so low that loading the libraries would abort or hang."""
+    if _address_space_left() < _LIBRARY_BYTES:
+        raise LithosegError(
+            f"ulimit leaves too little memory to start; raise it to {2 * _LIBRARY_BYTES / 1e9:g} GB or more."
+        )
+
+
 @contextmanager
 def memory_errors(subject: str, fix: str = "allow it more, or crop the input") -> Iterator[None]:
     """Words the many errors that mean too little memory, however often MONAI has wrapped them."""
@@ -46,12 +55,14 @@ def memory_errors(subject: str, fix: str = "allow it more, or crop the input") -
         yield
     except Exception as error:
         cause: BaseException | None = error
-        while cause and not isinstance(cause, LithosegError):
-            if isinstance(cause, MemoryError) or _EXHAUSTED.search(str(cause)):
+        while cause:
+            if isinstance(cause, MemoryError) or (
+                not isinstance(cause, LithosegError) and _EXHAUSTED.search(str(cause))
+            ):
                 on_gpu = re.search("CUDA|CUDNN|CUBLAS|HIP", str(cause))
                 where, also = ("the GPU", "; --device cpu needs none of it") if on_gpu else ("this process", "")
                 raise LithosegError(f"{subject}: {where} has run out of memory; {fix}{also}.") from None
-            cause = cause.__cause__
+            cause = cause.__cause__ if cause.__suppress_context__ else cause.__context__
         raise
 
 

@@ -1,4 +1,4 @@
-"""A core's mask with its measurements."""
+"""A core's mask with its measurements. Their modules load on first use, so a mask alone does not wait for Numba."""
 
 from __future__ import annotations
 
@@ -6,16 +6,18 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from custom_nets.analysis.core.segmented import Core
-from custom_nets.analysis.core.summary import Table, profile_table, summarise_core, void_table
 from custom_nets.analysis.voids import budget
-from custom_nets.analysis.voids.structure import Structure, measure_structure
 from custom_nets.utils.conventions import OUTSIDE, VOID, LithosegError
+
+if TYPE_CHECKING:
+    from custom_nets.analysis.core.summary import Table
+    from custom_nets.analysis.voids.structure import Structure
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -43,20 +45,28 @@ class CoreResult:
     @cached_property
     def summary(self) -> dict[str, Any]:
         """The content of ``NAME_summary.json``."""
+        from custom_nets.analysis.core.summary import summarise_core
+
         return summarise_core(self.core, self.structure, self.model)
 
     @cached_property
     def voids(self) -> Table:
         """The columns of ``NAME_voids.csv``: a row for each void, largest first."""
+        from custom_nets.analysis.core.summary import void_table
+
         return void_table(self.structure)
 
     @cached_property
     def profile(self) -> Table:
         """The columns of ``NAME_profile.csv``: a row for each slice across each axis."""
+        from custom_nets.analysis.core.summary import profile_table
+
         return profile_table(self.core, self.structure)
 
     @cached_property
     def structure(self) -> Structure:
+        from custom_nets.analysis.voids.structure import measure_structure
+
         source, phases = self.core.source, self.core.phases
         voids = sum(int(np.count_nonzero(layer == VOID)) for layer in phases.T)
         budget.check_memory(Path(source), phases.shape, "crop it", voids)
