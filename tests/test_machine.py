@@ -144,6 +144,11 @@ def test_a_step_that_cannot_go_on_gets_one_line(tmp_path, monkeypatch, capsys, e
     assert said in shown + str(stop.value.code) and "Traceback" not in shown and stop.value.code
 
 
+def forget_limits():
+    memory_limits.limit_bytes.cache_clear()
+    memory_limits.working_bytes.cache_clear()
+
+
 @pytest.fixture
 def limit(monkeypatch):
     """Has Slurm allow so many megabytes beyond the process's present size."""
@@ -152,10 +157,11 @@ def limit(monkeypatch):
         size = memory_limits.resident_bytes()
         monkeypatch.setattr(memory_limits, "resident_bytes", lambda: size)
         monkeypatch.setenv("SLURM_MEM_PER_NODE", str(size // 2**20 + megabytes))
-        memory_limits.working_bytes.cache_clear()
+        monkeypatch.setattr(memory_limits, "_LEAST_BYTES", 0)
+        forget_limits()
 
     yield allow
-    memory_limits.working_bytes.cache_clear()
+    forget_limits()
 
 
 @pytest.mark.parametrize(
@@ -166,7 +172,8 @@ def limit(monkeypatch):
         ("5:cpu:/x\n4:memory:/docker/hidden", {"memory/memory.limit_in_bytes": "3000000000"}),
     ],
 )
-def test_a_control_groups_limit_is_shared_among_the_processes(tmp_path, monkeypatch, own, files):
+def test_a_control_groups_limit_is_shared_among_the_processes(tmp_path, monkeypatch, limit, own, files):
+    limit(10**5)
     for name, content in (files | {"own": own}).items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(content + "\n")

@@ -176,7 +176,7 @@ def test_a_sparse_label_is_segmented_where_it_is_labelled(shipped, long_plug, ax
 def test_a_planned_tile_fits_its_room(nx, ny, dtype, room):
     bounds = [(0, nx), (0, ny), (0, 300)]
     network = SimpleNamespace(dtype=dtype, carried_bytes=600 * dtype.itemsize, slice_bytes=50 * dtype.itemsize)
-    tile = planning.fitting_tile(bounds, 32, network, CPU, room)
+    tile = [planning.fitting_side(bounds, 32, network, CPU, room) or 10_000] * 3
     xs, ys, _ = planning.tile_spans((nx, ny, 300), bounds, tile, 32, 8, None)
     area = np.prod([max(span.read.stop - span.read.start for span in spans) for spans in (xs, ys)])
     assert area * 1000 * dtype.itemsize <= room

@@ -15,29 +15,40 @@ from custom_nets.inferers.tiling import Span, halo_spans
 from custom_nets.networks import OurNetwork
 from custom_nets.networks.layer_sizes import layer_sizes
 from custom_nets.utils.conventions import UNLABELLED
+from custom_nets.utils.memory_limits import working_bytes
 
 Bounds = Sequence[tuple[int, int]]
 
 _THINNEST = 8
 _CPU_SLAB_VOXELS, _GPU_SLAB_VOXELS = 2**21, 2**25
 _FLOAT_CPU_BYTES = 2e9
-_TILE_SLICES, _LEAST_SIDE = 192, 32
+_TILE_SLICES, _LEAST_SLICES, _LEAST_SIDE = 192, 16, 32
 
 
-def fitting_tile(
-    bounds: Bounds, halo: int, network: StreamedNetwork, device: torch.device, room: float
-) -> tuple[int, ...]:
-    """The whole of `bounds` if its section can stream within `room` bytes, and else the largest tile that can."""
+def fitting_side(bounds: Bounds, halo: int, network: StreamedNetwork, device: torch.device, room: float) -> int | None:
+    """The side of the largest tile that streams within `room` bytes, or None if the section of `bounds` does."""
     if device.type == "cpu" and network.dtype != torch.int8:  # Tiles then take far less memory, unlike in 8 bits.
         room = min(room, _FLOAT_CPU_BYTES)
     area = room / (network.carried_bytes + network.slice_bytes * _THINNEST)
     sides = tuple(stop - start for start, stop in bounds)
     if sides[0] * sides[1] <= area:
-        return tuple(2 * side for side in sides)
+        return None
     side = max(_LEAST_SIDE, int(math.sqrt(area / 2)) - 2 * halo)
     if device.type == "cpu" and (side + 2 * halo) ** 2 > area:
         raise MemoryError
-    return side, side, _TILE_SLICES
+    return side
+
+
+def layer_slices(shape: Sequence[int], itemsize: int, halo: int) -> int:
+    """The thickness of a layer of tiles. Its whole sections are held twice as they were read, and twice as a mask."""
+
+    def needed(slices: int) -> int:
+        return 2 * shape[0] * shape[1] * (min(shape[2], slices + 2 * halo) * itemsize + min(shape[2], slices))
+
+    for slices in range(_TILE_SLICES, 0, -_LEAST_SLICES):
+        if needed(slices) <= working_bytes():
+            return slices
+    raise MemoryError
 
 
 def slab_thickness(area: int, network: StreamedNetwork, device: torch.device, room: float) -> int:

@@ -15,7 +15,15 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from custom_nets.inferers.planning import Bounds, fitting_tile, share_of, slab_thickness, tile_spans, voxels_that_fit
+from custom_nets.inferers.planning import (
+    Bounds,
+    fitting_side,
+    layer_slices,
+    share_of,
+    slab_thickness,
+    tile_spans,
+    voxels_that_fit,
+)
 from custom_nets.inferers.streaming import StreamedNetwork, can_stream
 from custom_nets.inferers.streaming.kernels import has_byte_kernels
 from custom_nets.inferers.tiled_inferer import Box, Label, Pieces, TiledInferer, checked, device_of
@@ -148,7 +156,9 @@ class SlabInferer(TiledInferer):
         run, device = self._tuned(network), device_of(network)
         window = self._window(network)
         voxels = voxels_that_fit(network, 1, window, self._dtype(network, job.shape), job.room)
-        if device.type == "cpu" and voxels < np.minimum(window, job.shape).prod() / 2:  # The room is half the limit.
+        if (
+            device.type == "cpu" and voxels < np.minimum(window, job.shape).prod() / 2
+        ):  # The room is under half of what is free.
             raise MemoryError
 
         @lru_cache(1)
@@ -170,7 +180,9 @@ class SlabInferer(TiledInferer):
         dtype, device = self._dtype(network, job.shape), device_of(network)
         streamed = StreamedNetwork(network, dtype)
         halo = max(_LEAST_HALO, halo_of(network, 1, 3)) if self.halo is None else self.halo
-        tile = self.tile or fitting_tile(job.bounds, halo, streamed, device, job.room)
+        tile = self.tile or tuple(2 * n for n in job.shape)
+        if not self.tile and (side := fitting_side(job.bounds, halo, streamed, device, job.room)):
+            tile = side, side, layer_slices(job.shape, job.read((slice(1),) * 3).itemsize, halo)
         xs, ys, zs = tile_spans(job.shape, job.bounds, tile, halo, streamed.stride, job.label)
         layers = [own for span in zs if (own := span.within(job.part, streamed.reach, streamed.stride))]
 

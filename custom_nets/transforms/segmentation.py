@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from custom_nets.transforms.first_pass import SurveyedScan
+from custom_nets.transforms.thumbnail import slabs_of
 from custom_nets.utils.conventions import OUTSIDE
 
 Mask = NDArray[np.bool_]
@@ -87,7 +88,7 @@ class Segmentation:
     def _packed(self) -> Iterator[Bits]:
         """For each slice: what is marked, what is unsure, the sample, and the sample below its skin."""
         stop = 0
-        for codes in filter(np.size, self.slabs):
+        for _, codes in (part for slab in self.slabs for part in slabs_of(slab)):
             start, stop = stop, stop + codes.shape[2]
             sample = deep = _pack(self.scan.sample(start, stop))
             if self.outline.bodies:

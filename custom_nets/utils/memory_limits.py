@@ -15,7 +15,8 @@ import psutil
 from custom_nets.utils.conventions import LithosegError
 
 _OWN_GROUPS, _GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
-_LIBRARY_BYTES = 1.2e9
+_LIBRARY_BYTES = 1.2e9  # Of address space.
+_LEAST_BYTES = 0.9e9  # PyTorch, the first pass over a scan, and the smallest tiles.
 # Beside MemoryError, these are how PyTorch, oneDNN, Python's threads and the loader of libraries say it.
 _EXHAUSTED = re.compile(
     "out of memory|allocate memory|not enough memory|bad_alloc|could not create a primitive$|can't start new thread"
@@ -31,13 +32,15 @@ def resident_bytes() -> int:
 
 def usable_bytes() -> float:
     """The size that the process could grow to now."""
-    return min(psutil.virtual_memory().available + resident_bytes(), _limit_bytes())
+    return min(psutil.virtual_memory().available + resident_bytes(), limit_bytes())
 
 
 @cache
 def working_bytes() -> float:
     """What a network may take. It does not depend on what else runs, so neither does the way that a scan is cut up."""
-    return min(psutil.virtual_memory().total / 3 / _processes(), (_limit_bytes() - resident_bytes()) / 2)
+    if limit_bytes() < _LEAST_BYTES:
+        raise MemoryError
+    return min(psutil.virtual_memory().total / 3 / _processes(), (limit_bytes() - resident_bytes()) / 2.5)
 
 
 def check_room_to_start() -> None:
@@ -70,7 +73,8 @@ def _processes() -> int:
     return int(os.environ.get("LOCAL_WORLD_SIZE", 1))
 
 
-def _limit_bytes() -> float:
+@cache
+def limit_bytes() -> float:
     """The largest size that limits leave to this process, which shares all but ulimit's with the others of its run."""
     return min(min(_group_limits(), default=math.inf) / _processes(), resident_bytes() + _address_space_left())
 

@@ -12,6 +12,7 @@ from custom_nets.inferers.streaming.calibration import prepare_for_bytes
 from custom_nets.inferers.streaming.graph import layers_of
 from custom_nets.inferers.streaming.layers import Shape
 from custom_nets.inferers.streaming.stream import Stream
+from custom_nets.memory import limit_freed_memory
 from custom_nets.networks import MultiScaleAttentionUNet
 from custom_nets.utils.threads import fit_threads
 
@@ -47,6 +48,7 @@ class StreamedNetwork:
         stream = Stream(self.layers, tuple(n + -n % self._multiple for n in shape))
         for slab in slabs:
             fit_threads()
+            limit_freed_memory()
             if any(missing := [side for n in reversed(slab.shape) for side in (0, -n % self._multiple)]):
                 slab = F.pad(slab[None], missing, mode="replicate")[0]
             yield from stream.push(slab)
