@@ -17,7 +17,7 @@ from custom_nets.analysis.sinusoids import Sinusoid
 Mask = NDArray[np.bool_]
 Indices = NDArray[np.intp]
 
-WINDOW_M, WINDOW_ROWS = 1.0, 500
+WINDOW_ROWS = 500
 """The default interval, and the interval of a log without a step."""
 
 TERZAGHI_CAP = 10
