@@ -96,7 +96,8 @@ def test_a_later_input_of_the_same_name_gets_results_of_its_own(tmp_path, capsys
     for _ in range(2):
         run("core", scans[1], "--out", out)
         assert "its own are B_recon" in capsys.readouterr().err
-    run("log", well(tmp_path / "B" / "recon.png"), "--out", out)
+    run("log", log := well(tmp_path / "B" / "recon.png"), "--out", out)
+    run("log", log, "--out", out, "--overwrite")
     assert first.items() <= files_in(out).items()
     assert [path.name for path in sorted(out.glob("*_seg.*"))] == [
         "B_recon_2_seg.png",

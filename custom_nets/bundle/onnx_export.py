@@ -42,7 +42,6 @@ def export_onnx(checkpoint: Path, job: str, path: Path, overwrite: bool = False)
     }
     about["network"] = json.dumps(model.network.arguments)
     onnx.helper.set_model_props(graph, about | {"weights_sha256": hashlib.sha256(stored.weights).hexdigest()})
-    onnx.helper.strip_doc_string(graph)  # That is where an exporter puts stack traces, with their paths.
     content = graph.SerializeToString()
     difference = _compare(content, model, job, path)
     with model_outputs(stored, path, overwrite) as outputs:

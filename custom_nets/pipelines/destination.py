@@ -40,9 +40,8 @@ class Destination:
 
         If `name` has the results of another input, these are named after the input's folder too.
         """
-        source, longer = source_of(path), f"{path.resolve().parent.name}_{name}"
-        earlier = [own for own in (name, longer) if (of := Record.read(self.folder, own).source) and of.is_same(source)]
-        for chosen in chain(earlier, [name, longer], (f"{longer}_{number}" for number in count(2))):
+        source = source_of(path)
+        for chosen in chain(self._earlier_names(name, path, source), _names(name, path)):
             with Outputs(self.folder, chosen, source, [__version__, self.settings], self.overwrite, inputs) as outputs:
                 if outputs.belongs_to_another and not self.overwrite:
                     continue
@@ -57,6 +56,19 @@ class Destination:
                 if not finished and (outdated := ", ".join(outputs.outdated)):
                     logger.warning("%s: left from an earlier run, and may not fit this one: %s.", chosen, outdated)
                 return
+
+    def _earlier_names(self, name: str, path: Path, source: Source) -> Iterator[str]:
+        for number, own in enumerate(_names(name, path)):
+            if (recorded := Record.read(self.folder, own).source) and recorded.is_same(source):
+                yield own
+            elif number and not recorded:
+                return
+
+
+def _names(name: str, path: Path) -> Iterator[str]:
+    """The names that an input's results may take, in order of preference."""
+    longer = f"{path.parent.resolve().name}_{name}"
+    return chain([name, longer], (f"{longer}_{number}" for number in count(2)))
 
 
 def source_of(path: Path) -> Source:

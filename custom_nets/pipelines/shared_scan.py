@@ -14,11 +14,13 @@ from numpy.typing import NDArray
 from torch import nn
 
 from custom_nets.inferers import SlabInferer
+from custom_nets.inferers.tiled_inferer import device_of
 from custom_nets.pipelines.pipeline import Pipeline
 from custom_nets.training.processes import Processes
 from custom_nets.transforms import SurveyedScan
 from custom_nets.transforms.segmentation import Segmentation
 from custom_nets.utils.conventions import LithosegError, user_error
+from custom_nets.utils.hardware import computing_on
 from custom_nets.utils.memory_limits import memory_errors
 
 
@@ -86,7 +88,7 @@ def _computed_share(processes: Processes, pipeline: Pipeline, source: object, na
     with ExitStack() as stack:
         messages: Iterator[Any]
         try:
-            with memory_errors(name):
+            with memory_errors(name), computing_on(device_of(pipeline.network)):
                 scan, file = pipeline.prepare(source).image, stack.enter_context(tempfile.TemporaryFile())
                 slabs = pipeline.inferer.slabs(scan, pipeline.network, name, share=(processes.rank, processes.count))
                 sizes = [(slab.shape, file.write(isal_zlib.compress(slab.tobytes("F"), 1))) for slab in slabs]
