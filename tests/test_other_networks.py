@@ -208,3 +208,10 @@ def test_a_deeper_network_gets_the_wider_halo_that_it_needs(job):
     whole = tiled(halo=x.shape[2] // 2)(x, network)
     derived, fixed = ((tiled(**options)(x, network) - whole).std() / whole.std() for options in ({}, {"halo": usual}))
     assert derived < 0.02 and derived < fixed / 3
+
+
+def test_a_package_that_a_network_needs_is_named(sparse, tmp_path, monkeypatch):
+    absent, _ = monai.utils.optional_import("absent_package")
+    monkeypatch.setattr("monai.networks.nets.UNet.forward", lambda *_: absent.rearrange())
+    with pytest.raises(SystemExit, match=r"MONAI needs another package: import absent_package.* Install it"):
+        run_bundle("training", output_dir=tmp_path, network_def=UNET, **sparse, **QUICK)

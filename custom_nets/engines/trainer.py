@@ -17,7 +17,6 @@ from monai.engines import SupervisedTrainer
 from monai.engines.utils import IterationEvents
 from threadpoolctl import threadpool_limits
 from torch import nn
-from torch.nn.modules.batchnorm import _BatchNorm
 
 from custom_nets.inferers.fold_batch_norm import channels_last
 from custom_nets.losses import DiceBoundaryLoss
@@ -27,7 +26,7 @@ from custom_nets.training.other_networks import fitting_block
 from custom_nets.training.processes import Processes
 from custom_nets.training.recipes import Recipe, with_initial_weights
 from custom_nets.training.shared_network import share
-from custom_nets.training.step import SMALLER, BlockInferer, check_step
+from custom_nets.training.step import SMALLER, BlockInferer, check_step, freeze_norms
 from custom_nets.utils.conventions import LithosegError
 from custom_nets.utils.hardware import computing_on, fast_dtype, pick_device
 from custom_nets.utils.memory_limits import memory_errors
@@ -193,8 +192,7 @@ class CoreTrainer(SupervisedTrainer):
 
     def _freeze_norms(self, network: nn.Module) -> None:
         if self.progress >= self.recipe.freeze_norms_at:
-            for norm in (layer for layer in network.modules() if isinstance(layer, _BatchNorm)):
-                norm.eval()
+            freeze_norms(network)
 
     def _set_rates(self) -> None:
         if not self.minutes:

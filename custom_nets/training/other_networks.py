@@ -12,8 +12,8 @@ from custom_nets.io.checkpoint import dump_tensors, load_tensors
 from custom_nets.networks.catalogue import network_class
 from custom_nets.networks.logits import output_maps
 from custom_nets.training.recipes import Recipe
-from custom_nets.training.step import SMALLER, first_line
-from custom_nets.utils.conventions import LithosegError
+from custom_nets.training.step import SMALLER, first_line, freeze_norms
+from custom_nets.utils.conventions import LithosegError, user_error
 from custom_nets.utils.memory_limits import memory_errors
 
 
@@ -37,14 +37,15 @@ def fitting_block(network: nn.Module, recipe: Recipe, block: Sequence[int]) -> l
     name, like = type(network).__name__, next(network.parameters())
     rounded = [[-(-side // step) * step for side in block] for step in (1, 8, 16, 32, 64)]
     causes = []
+    freeze_norms(network.train())
     for size in [*rounded, list(recipe.block_size)]:
         x = like.new_zeros(1, recipe.channels, *size)
         try:
             with memory_errors(name, SMALLER):
-                found = output_maps(network.eval()(x), x.ndim)[0].shape
-        except LithosegError:
-            raise
+                found = output_maps(network(x), x.ndim)[0].shape
         except Exception as error:  # Networks refuse an input in many ways.
+            if user_error(error):
+                raise
             causes.append(first_line(error))
             continue
         if found[1] > 2:
@@ -54,5 +55,5 @@ def fitting_block(network: nn.Module, recipe: Recipe, block: Sequence[int]) -> l
         causes.append(f"it gives {tuple(found)}")
     raise LithosegError(
         f"{name} cannot segment blocks of {tuple(x.shape[1:])} ({causes[-1]}); give it spatial_dims {len(block)} and "
-        f"in_channels {recipe.channels}, and --block_size if it has a fixed size."
+        f"in_channels {recipe.channels}, and --block_size if it needs a certain size."
     )

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from monai.inferers import Inferer
 from torch import Tensor, nn
+from torch.nn.modules.batchnorm import _BatchNorm
 
 from custom_nets.losses.labelled_only import LabelledOnly
 from custom_nets.networks import OurNetwork
@@ -43,6 +44,13 @@ class BlockInferer(Inferer):
                 dtype = torch.float32
             self._dtypes[key] = dtype
         return self._dtypes[key]
+
+
+def freeze_norms(network: nn.Module) -> None:
+    """Has BatchNorm use and keep its statistics, as in inference. Dropout and the like stay as they are."""
+    for layer in network.modules():
+        if isinstance(layer, _BatchNorm):
+            layer.eval()
 
 
 def check_step(network: nn.Module, loss: Any, inferer: Any, shape: Sequence[int]) -> None:

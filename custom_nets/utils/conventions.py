@@ -42,7 +42,12 @@ class LithosegError(ValueError):
 
 
 def user_error(error: BaseException | None) -> LithosegError | None:
-    """The `LithosegError` that caused `error`, however often MONAI has wrapped it."""
+    """The `LithosegError` that caused `error`, however often MONAI has wrapped it.
+
+    A package that one of MONAI's networks needs is the user's to install, so its absence counts as one.
+    """
     while error is not None and not isinstance(error, LithosegError):
+        if type(error).__name__ == "OptionalImportError":
+            return LithosegError(f"MONAI needs another package: {str(error).splitlines()[0]} Install it with pip.")
         error = error.__cause__
     return error
