@@ -1,7 +1,6 @@
 import bz2
 import gzip
 import json
-import os
 import struct
 import subprocess
 import sys
@@ -10,13 +9,13 @@ import zlib
 import numpy as np
 import pydicom
 import pytest
-import SimpleITK
 import tifffile
-from helpers import dice, load, run_bundle, save, vuggy_cube
+from helpers import dice, image_of, load, radius_from_axis, run_bundle, save, vuggy_cube
 from PIL import Image
 from test_volume_formats import DATA, WRITERS, refused, write_dicom, write_itk, write_slices, write_tiff
 
-from custom_nets.io.labels import read_mask, read_mask_pair
+from custom_nets import measure_core
+from custom_nets.io.labels import read_core_label, read_mask, read_mask_pair
 from custom_nets.io.volumes import new_header, raw, read_volume, write_volume, writing
 from custom_nets.options.cores import RawOptions
 from custom_nets.transforms import LoadCored
@@ -76,6 +75,8 @@ def test_a_truncated_file_is_never_filled_in(tmp_path, kind, capfd, caplog):
         ("NDims", "\ufeffHeaderSize = -1\nNDims", b"junk" + BYTES),
         ("NDims", "HeaderSize = 4\nElementByteOrderMSB = True\nNDims", b"junk" + DATA.astype(">u2").tobytes("F")),
         ("NDims", "CompressedData = True\nNDims", zlib.compress(BYTES)),
+        ("NDims", "CompressedData = True\nNDims", gzip.compress(BYTES)),
+        ("= a.raw", "= a.raw.gz", b""),
         ("3\nDimSize = 9 8 7", "4\nDimSize = 9 8 7 1", BYTES),
         ("3\nsizes: 9 8 7", "4\nsizes: 9 8 7 1\nspace: RAS\nspace directions: (1,0,0) (0,1,0) (0,0,1) none", BYTES),
         ("little", "big", DATA.astype(">u2").tobytes("F")),
@@ -92,6 +93,7 @@ def test_a_truncated_file_is_never_filled_in(tmp_path, kind, capfd, caplog):
 def test_headers_as_people_write_them(tmp_path, old, new, content):
     for z, layer in enumerate(DATA.T, 1):
         layer.tofile(tmp_path / f"z{z:02}.raw")
+    (tmp_path / "a.raw.gz").write_bytes(gzip.compress(BYTES))
     assert np.array_equal(read_volume(detached(tmp_path, old, new, content)).data, DATA)
 
 
@@ -104,6 +106,8 @@ def test_headers_as_people_write_them(tmp_path, old, new, content):
         ("raw\ndata", "hex\ndata", "encoding"),
         ("endian: little\n", "", "byte order"),
         ("ushort", "banana", "banana"),
+        ("MET_USHORT", "MET_BANANA", "MET_BANANA"),
+        ("3\nsizes: 9 8 7", "4\nsizes: 2 9 8 7\nkinds: list domain domain domain", "2 channels, times or layers"),
         ("NDims", "ElementSpacing = 0,5 0,5 0,5\nNDims", "point for decimals"),
         ("NDims", "ElementSpacing = 1 1 0\nNDims", "zero"),
         ("NDims", "ElementNumberOfChannels = 3\nNDims", "3 channels"),
@@ -170,6 +174,21 @@ def test_slices_are_grey_and_never_turned(tmp_path):
     assert np.array_equal(read_volume(flipped).data, floats, equal_nan=True)
 
 
+@pytest.mark.parametrize(("dtype", "white"), [("u1", 255), ("u2", 65535), ("i2", -1), ("f4", 0)])
+def test_a_white_is_zero_scan_is_read_as_it_looks_and_a_label_as_it_is_stored(tmp_path, dtype, white):
+    stored = white - (greys := DATA.astype(dtype))
+    for z in range(7):
+        write_tiff(tmp_path / "slices" / f"{z}.tif", stored[..., z], photometric="miniswhite")
+    for path in (write_tiff(tmp_path / "a.tif", stored, photometric="miniswhite"), tmp_path / "slices"):
+        assert np.array_equal(read_volume(path).data, greys) and np.array_equal(read_core_label(path).data, stored)
+
+
+def test_a_white_is_zero_scan_outlines_its_sample(tmp_path):
+    plug = radius_from_axis((48, 48, 24)) < 19
+    scan = write_tiff(tmp_path / "a.tif", 65535 - image_of(plug), photometric="miniswhite")
+    assert dice(measure_core(np.zeros(plug.shape, bool), sample=scan).sample, plug) > 0.9
+
+
 def test_a_tiff_is_one_stack(tmp_path):
     refused(write_tiff(tmp_path / "a.tif", np.stack([DATA] * 2, 3), imagej=True), "several channels")
     refused(write_tiff(tmp_path / "a.ome.tif", np.stack([DATA] * 2, 3)), "several channels")
@@ -200,7 +219,7 @@ def test_compressed_dicom(tmp_path):
 
 
 @pytest.mark.parametrize("undefined", [False, True])
-def test_dicom_elements_are_checked_before_itk_allocates_them(tmp_path, undefined):
+def test_a_dicom_icon_is_not_the_image(tmp_path, undefined):
     icon = pydicom.Dataset()
     icon.set_pixel_data(np.zeros((2, 2), np.uint8), "MONOCHROME2", 8, generate_instance_uid=False)
     del icon.file_meta
@@ -211,8 +230,8 @@ def test_dicom_elements_are_checked_before_itk_allocates_them(tmp_path, undefine
 
     path = write_dicom(tmp_path, DATA[..., :1], change=change) / "IM0"
     assert np.array_equal(read_volume(path).data, DATA[..., :1])
-    path.write_bytes(path.read_bytes().replace(b"OB\0\0\x04\0\0\0", b"OB\0\0\x04\0\0\x70"))
-    refused(path, r"element \(7FE0,0010\) is missing")
+    path.write_bytes(path.read_bytes()[: -DATA[..., 0].nbytes - 12])
+    refused(path, "pixel data are missing")
 
 
 @pytest.mark.parametrize(
@@ -266,12 +285,5 @@ def test_a_misspelt_class_is_refused(tmp_path):
 
 
 def test_importing_the_readers_is_light():
-    code = "import sys, custom_nets.io.volumes; sys.exit(bool({'torch', 'SimpleITK', 'tifffile'} & set(sys.modules)))"
+    code = "import sys, custom_nets.io.volumes; sys.exit(bool({'torch', 'imagecodecs', 'tifffile'} & set(sys.modules)))"
     subprocess.run([sys.executable, "-c", code], check=True)
-
-
-def test_others_are_heard_while_dicom_is_decoded_and_itk_is_not(tmp_path, monkeypatch, capfd):
-    execute = SimpleITK.ImageFileReader.Execute
-    monkeypatch.setattr(SimpleITK.ImageFileReader, "Execute", lambda self: os.write(2, b".") and execute(self))
-    read_volume(write_dicom(tmp_path, PhotometricInterpretation="MONOCHROME1"))  # ITK warns of that at every slice.
-    assert capfd.readouterr().err == "." * DATA.shape[2] and SimpleITK.ProcessObject.GetGlobalWarningDisplay()

@@ -12,6 +12,7 @@ from custom_nets.io.outputs import Outputs
 from custom_nets.io.record import Source
 from custom_nets.io.volumes import read_volume, write_volume
 from custom_nets.transforms import LoadCored
+from custom_nets.utils.conventions import LithosegError
 
 GREYS = (DATA // 16).astype(np.uint8)
 
@@ -36,7 +37,8 @@ def test_slices_are_in_natural_order_and_a_gap_is_named(tmp_path_factory, name, 
     numbers = range(first, first + 7 * step, step)
     folder = write_slices(tmp_path_factory.mktemp("slices"), DATA, name, numbers)
     if gap is None:
-        assert np.array_equal(read_volume(folder).data, DATA)
+        volume = read_volume(folder)
+        assert np.array_equal(volume.data, DATA) and ("steps of 10" in str(volume.notes)) == (step == 10)
     else:
         (folder / name.format(numbers[gap])).unlink()
         refused(folder, f"slice {numbers[gap]} is missing")
@@ -54,7 +56,7 @@ def test_a_scanner_s_folder_is_one_scan(tmp_path):
         write_volume(folder / f"Plug 3.5_seg.{suffix}", [volume.data > 9], volume.header)
     touch(folder, *(f"Plug 3.5_{end}" for end in ("preview.png", "voids.csv", "voids.ply", "report.html")))
     assert find_scans([folder]) == find_scans([tmp_path]) == {"Plug 3.5": folder}
-    assert np.array_equal(read_volume(folder).data, GREYS)
+    assert np.array_equal(read_volume(folder).data, GREYS) and "not 34 other pictures" in volume.notes[0]
 
 
 def test_projections_beside_a_folder_of_reconstructions(tmp_path):
@@ -128,6 +130,21 @@ def test_a_data_set_mixes_formats(tmp_path, flat):
     for item in list_labelled(tmp_path, None, "9,8,7", "uint16"):
         loaded = LoadCored(voxel_size=None, shape="9,8,7", dtype="uint16")(item)
         assert np.array_equal(loaded["image"], DATA) and np.array_equal(loaded["label"], mask)
+
+
+@pytest.mark.parametrize("saved", ["labels/a.seg.nrrd", "labels/a.nii.seg.nrrd", "images/a.nii.gz.seg.nrrd"])
+@pytest.mark.parametrize("suggested", [False, True])
+def test_slicer_s_segmentation_is_the_label(tmp_path, saved, suggested):
+    mask, image = (DATA > 2000).astype(np.uint8), write_itk(tmp_path / "images/a.nii.gz")
+    other = write_itk(tmp_path / "images/b.nii.gz"), write_itk(tmp_path / "labels/b.nii.gz", mask)
+    if suggested:
+        write_itk(tmp_path / "labels/a.nii.gz", 0 * mask)
+    drawn = write_itk(tmp_path / saved, mask, compressed=True)
+    assert find_pairs(tmp_path) == {"a": (image, drawn), "b": other} and list(find_scans([tmp_path])) == ["a", "b"]
+    assert np.array_equal(LoadCored()(list_labelled(tmp_path, None)[0])["label"], mask)
+    drawn.rename(drawn.with_name("Segmentation.seg.nrrd"))
+    with pytest.raises(LithosegError, match=r"Segmentation\.seg\.nrrd: .*rename it like a\.seg\.nrrd"):
+        find_pairs(tmp_path)
 
 
 def test_a_log_s_results_are_no_logs(tmp_path):

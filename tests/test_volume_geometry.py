@@ -65,15 +65,37 @@ def test_dicom_is_ordered_by_position(tmp_path_factory, rotation, numbers, tilt,
 @pytest.mark.parametrize("space", ["RAS", "left-anterior-superior", "LPS", "scanner-xyz"])
 @pytest.mark.parametrize(("unit", "mm"), [("µm", 1e-3), ("microns", 1e-3), ("mm", 1), ("m", 1e3), ("", 1), ("px", 0)])
 def test_a_unit_that_itk_ignores_still_reaches_the_mask(tmp_path, space, unit, mm):
-    fields = f"space: {space}\nspace directions: (0,20,0) (30,0,0) (0,0,-50)\nspace origin: (1,2,3)\n"
+    x, y, z = np.divide((0.02, 0.03, 0.05), mm or 1)
+    fields = f"space: {space}\nspace directions: (0,{x},0) ({y}, 0, 0) (0,0,-{z})\nspace origin: (1,2,3)\n"
     path = nrrd(tmp_path / "a.nrrd", fields + "space units:" + f' "{unit}"' * 3)
     check_overlay(volume := read_volume(path), path, tmp_path)
     mask = read_volume(tmp_path / "mask.nii.gz")
     for one in (volume, mask):
-        assert one.spacing_mm == (pytest.approx((20 * mm, 30 * mm, 50 * mm)) if mm else None)
+        assert one.spacing_mm == (pytest.approx((0.02, 0.03, 0.05)) if mm else None)
     SimpleITK.WriteImage(SimpleITK.ReadImage(path), tmp_path / "drawn.nii")
     for label in (mask, read_volume(tmp_path / "drawn.nii")):
         check_same_grid(volume, label)
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        "spacings: 0.2 0.3 -0.5",
+        "spacings: 0.2 0.3 0.5\naxis mins: 1 2 3",
+        "Spacings: 0.2 0.3 0.5\naxis mins: 1 2 3\ncenters: node cell node\nspacings:=7",
+        "space dimension: 3\nspace directions: (0.2,0,0) (0,0.3,0) (0,0,0.5)",
+    ],
+)
+def test_itk_lays_the_mask_over_an_nrrd_without_a_space(tmp_path, fields):
+    check_overlay(volume := read_volume(path := nrrd(tmp_path / "a.nrrd", fields)), path, tmp_path)
+    assert volume.spacing_mm == pytest.approx((0.2, 0.3, 0.5))
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f4", "f8"])
+@pytest.mark.parametrize("suffix", [".mha", ".nrrd"])
+def test_every_type_that_itk_writes(tmp_path, suffix, dtype):
+    data = read_volume(write_itk(tmp_path / f"a{suffix}", DATA.astype(dtype))).data
+    assert data.dtype == dtype and np.array_equal(data, DATA.astype(dtype))
 
 
 def test_what_is_unknown_stays_unknown(tmp_path):
@@ -111,6 +133,8 @@ def test_masks_overlay_pictures_and_single_slices(tmp_path):
     for path in (
         tmp_path / "a.png",
         tmp_path / "a.jpg",
+        write_itk(tmp_path / "scaled.png", layer, (0.2, 0.35)),
+        write_tiff(tmp_path / "cm.tif", resolution=(5, 8), resolutionunit="centimeter"),
         write_tiff(tmp_path / "a.tif", resolution=(72, 96)),
         flat,
         dicom,

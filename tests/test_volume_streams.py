@@ -48,15 +48,9 @@ def text(at, data):
     return detached(at.parent, "encoding: raw", "encoding: ascii", " ".join(map(str, data.ravel("F"))).encode())
 
 
-def rows(at, data):
-    for number, row in enumerate(data.T.reshape(56, 9)):
-        row.tofile(at.parent / f"{number}.raw")
-    return detached(at.parent, "= a.raw", "= %d.raw 0 55 1")
-
-
-@pytest.mark.parametrize("kind", [*WRITERS, "text", "rows"])
+@pytest.mark.parametrize("kind", [*WRITERS, "text"])
 def test_any_boxes_in_any_order_are_those_of_the_array(tmp_path, kind):
-    source = open_volume((WRITERS | {"text": text, "rows": rows})[kind](tmp_path / "a", DATA)).data
+    source = open_volume((WRITERS | {"text": text})[kind](tmp_path / "a", DATA)).data
 
     @settings(max_examples=12)
     @given(BOXES)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -12,11 +13,14 @@ from custom_nets.io.logs import log_name
 from custom_nets.io.record import record_path
 from custom_nets.io.volumes import volume_name
 from custom_nets.io.volumes.folders import MASK_SUFFIX, entries, scans_in, without_data_files
-from custom_nets.io.volumes.names import FORMATS
+from custom_nets.io.volumes.names import FORMATS, file_name, has_suffix
 from custom_nets.utils.conventions import LithosegError
+
+logger = logging.getLogger(__name__)
 
 _IMAGE_FOLDERS = ("images", "imagesTr")
 _LABEL_FOLDERS = ("labels", "labelsTr")
+_SEGMENTATION = ".seg.nrrd"
 
 
 @dataclass(frozen=True)
@@ -43,11 +47,19 @@ def _core_name(path: Path) -> str | None:
     return volume_name(path.parent if inside else path)
 
 
+def _cores_in(folder: Path) -> list[Path]:
+    return [path for path in scans_in(folder) if not _is_segmentation(path)]
+
+
+def _is_segmentation(path: Path) -> bool:
+    return path.name.lower().endswith(_SEGMENTATION)
+
+
 def _logs_in(folder: Path) -> list[Path]:
     return list(filter(log_name, entries(folder)))
 
 
-CORES = Kind(_core_name, (MASK_SUFFIX,), FORMATS, "images/NAME.nii.gz and labels/NAME.nii.gz", scans_in)
+CORES = Kind(_core_name, (MASK_SUFFIX,), FORMATS, "images/NAME.nii.gz and labels/NAME.nii.gz", _cores_in)
 LOGS = Kind(
     log_name,
     (MASK_SUFFIX, "_picks", "_preview", "_density"),
@@ -99,10 +111,32 @@ def find_pairs(folder: Path, kind: Kind = CORES) -> dict[str, tuple[Path, Path]]
     if not (images := _inputs_in(image_folder, kind)):
         raise LithosegError(f"{image_folder}: it holds no {kind.formats}; check the path, or convert the images.")
     # nnU-Net numbers an image's channel in its name.
-    return {
+    pairs = {
         name: (image, labels.get(name) or labels.get(name.removesuffix("_0000")) or label_folder / image.name)
         for name, image in images.items()
     }
+    return _with_segmentations(pairs, [*entries(image_folder), *entries(label_folder)]) if kind is CORES else pairs
+
+
+def _with_segmentations(pairs: dict[str, tuple[Path, Path]], files: list[Path]) -> dict[str, tuple[Path, Path]]:
+    """3D Slicer saves a corrected label as ``NAME.seg.nrrd``, and leaves the one that it opened as it was."""
+
+    def name_of(path: Path) -> str:
+        stem = path.name[: -len(_SEGMENTATION)]
+        return (has_suffix(Path(stem)) and file_name(Path(stem))) or stem  # Slicer may keep the .nii of what it opened.
+
+    drawn, corrected = _by_name(filter(_is_segmentation, files), name_of), {}
+    for name, (image, label) in pairs.items():
+        if own := drawn.pop(name, None) or drawn.pop(name.removesuffix("_0000"), None):
+            corrected[name] = image, own
+            if label.exists():
+                logger.info("%s: its label is %s, and not %s.", name, own.name, label.name)
+    if drawn and (uncorrected := sorted(pairs.keys() - corrected.keys())):
+        raise LithosegError(
+            f"{min(drawn.values())}: it is named after no scan; rename it like {uncorrected[0]}{_SEGMENTATION}, "
+            "or move it away."
+        )
+    return pairs | corrected
 
 
 def find_labelled_logs(folder: Path) -> dict[str, tuple[Path, Path]]:

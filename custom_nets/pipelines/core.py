@@ -58,10 +58,13 @@ def finish_core(
     preview = Preview(volume.data, scan.scaling) if outputs and options.preview else None
     if outputs and not (options.report or options.mesh):
         slabs = (phases for phases, _ in segmentation.chunks()) if preview else segmentation
+        for note in volume.notes:
+            logger.info("%s: %s", outputs.name, note)
         _write_mask(options, found, slabs, preview, outputs)
         return None
     phases, unsure = segmentation.phases()
-    core = Core(volume.path.name, phases, volume.spacing_mm, scan.extent, scan.greys if outputs else None, unsure)
+    greys = scan.greys if outputs else None
+    core = Core(volume.path.name, phases, volume.spacing_mm, scan.extent, greys, unsure, volume.notes)
     result = CoreResult(core, options.connectivity, provenance and {**provenance, "precision": found.precision})
     if outputs:
         _write_mask(options, found, (slab for _, slab in slabs_of(phases)), preview, outputs)

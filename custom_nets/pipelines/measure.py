@@ -17,7 +17,15 @@ from custom_nets.io.mesh import write_mesh
 from custom_nets.io.outputs import Outputs, clear_leftovers
 from custom_nets.io.sources import PathOrArray, check_measured, open_mask
 from custom_nets.io.tables import write_json, write_table
-from custom_nets.io.volumes import Volume, check_same_grid, volume_name
+from custom_nets.io.volumes import (
+    Stream,
+    Volume,
+    check_same_grid,
+    open_volume,
+    raw_layout,
+    volume_name,
+    with_voxel_size,
+)
 from custom_nets.options.cores import MeasureOptions
 from custom_nets.pipelines.destination import Destination, listed, settings_of, source_of
 from custom_nets.utils.conventions import OUTSIDE, UNLABELLED, VOID, LithosegError
@@ -36,16 +44,16 @@ def measure_mask(
     Args:
         sample: a mask of the sample, or the scan, which is not read whole. Without it, the whole box is sample.
     """
-    volume = open_mask("mask", mask, options)
+    volume = with_voxel_size(open_mask("mask", mask, options), options.voxel_size)
     bounds = None if sample is None else open_mask("sample", sample, options)
     budget.check_memory(volume.path, volume.data.shape, "crop it")
     if bounds:
         check_same_grid(volume, bounds)
     label = _decoded(volume, options.ignore_label)
     label[label == UNLABELLED] = OUTSIDE
-    core = Core(volume.path.name, label.view(np.uint8), options.voxel_size or volume.spacing_mm, "box")
+    core = Core(volume.path.name, label.view(np.uint8), volume.spacing_mm, "box", notes=volume.notes)
     if bounds:
-        core = _confined(core, bounds)
+        core = _confined(core, bounds, options)
     if (core.phases == OUTSIDE).all():
         raise LithosegError(f"{(bounds or volume).path}: no voxel is inside the sample; check it, and --ignore_label.")
     # Only pictures need the greys, which would keep the scan in memory.
@@ -103,9 +111,9 @@ def _decoded(mask: Volume, ignored: float | None) -> NDArray[np.int8]:
     return decode_alone(replace(mask, data=np.asarray(mask.data)), ignored)
 
 
-def _confined(core: Core, sample: Volume) -> Core:
+def _confined(core: Core, sample: Volume, options: MeasureOptions) -> Core:
     """Marks what lies outside `sample` in the phases of `core` themselves."""
-    inside, extent, greys = _sample_in(sample)
+    inside, extent, greys = _sample_in(sample, options)
     voids = core.phases == VOID
     dropped = np.count_nonzero(voids & ~inside)
     if greys is None and 2 * dropped > np.count_nonzero(voids):
@@ -113,17 +121,20 @@ def _confined(core: Core, sample: Volume) -> Core:
             f"{sample.path}: most voids lie outside it; give a mask of the whole sample, voids included."
         )
     core.phases[~inside] = OUTSIDE
-    notes = [f"{dropped:,} void voxels lie outside the sample, and are not counted."] if dropped else []
+    notes = list(dict.fromkeys([*core.notes, *(() if core.spacing_mm else sample.notes)]))
+    notes += [f"{dropped:,} void voxels lie outside the sample, and are not counted."] if dropped else []
     return replace(core, spacing_mm=core.spacing_mm or sample.spacing_mm, sample=extent, greys=greys, notes=notes)
 
 
-def _sample_in(volume: Volume) -> tuple[NDArray[np.bool_], str, Greys | None]:
+def _sample_in(volume: Volume, options: MeasureOptions) -> tuple[NDArray[np.bool_], str, Greys | None]:
     """The higher of two values, or in a scan, the outline that ``lithoseg core`` finds."""
     try:
         label_values(volume)
     except LithosegError:  # A file that cannot be read fails again below.
         from custom_nets.transforms.first_pass import survey
 
+        if isinstance(volume.data, Stream):  # It was opened as a label, which keeps a white-is-zero TIFF's numbers.
+            volume = open_volume(volume.path, raw=raw_layout(options))
         check_measured(volume)
         scan = survey(volume.data)
         return scan.sample(0, volume.data.shape[2]), scan.extent, scan.greys

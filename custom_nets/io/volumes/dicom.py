@@ -1,156 +1,150 @@
-"""DICOM: one file, or a series in the order of its positions. Values are rescaled slice by slice."""
+"""DICOM frames as a volume, in the order of their positions, whether they lie in one file or many."""
 
 from __future__ import annotations
 
-import math
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from custom_nets.io.volumes.dicom_files import pixel_bytes
-from custom_nets.io.volumes.geometry import known, placed_header
-from custom_nets.io.volumes.itk_reader import Grid, grid_of, itk_image, itk_reader
+from custom_nets.io.volumes.dicom_files import Frame, frames_of
+from custom_nets.io.volumes.geometry import unplaced_header
 from custom_nets.io.volumes.stream import Runs, Stream
-from custom_nets.io.volumes.volume import Volume, checked_shape, reading
+from custom_nets.io.volumes.volume import Volume, checked_shape, placed_volume
 from custom_nets.utils.conventions import LithosegError
 
-_TAGS = {
-    "type": "0008|0008",
-    "description": "0008|103e",
-    "thickness": "0018|0050",
-    "series": "0020|000e",
-    "position": "0020|0032",
-    "pixel spacing": "0028|0030",
-    "bits": "0028|0100",
-}
-# Positions are rounded to a few decimals, so steps differ a little.
+_POSITION = "ImagePositionPatient"
 _UNEVEN_STEPS = 0.25
-
-
-@dataclass(frozen=True)
-class _Image:
-    path: Path
-    grid: Grid
-    tags: dict[str, str]
-
-    @property
-    def position(self) -> NDArray[np.float64]:
-        return self.grid.lps[:3, 3]
-
-    @property
-    def form(self) -> str:
-        return f"{'x'.join(map(str, self.grid.shape[:2]))} of {self.tags['bits']} bits"
+_NO_DEPTH = "The file gives neither its frames' positions nor their spacing or thickness."
 
 
 def open_dicom(path: Path, files: Sequence[Path]) -> Volume:
     """The scan `path`, which is `files`."""
-    images = _one_series(path, [_image(file) for file in files])
-    if len(images) == 1:
-        grid = images[0].grid
-        depth = grid.steps[2] if grid.shape[2] > 1 else float(images[0].tags["thickness"] or 0) or min(grid.steps[:2])
+    frames = _one_series(path, [frame for file in files for frame in frames_of(file)])
+    tags, plane = frames[0].tags, _plane(frames[0])
+    for frame in frames:
+        _check_alike(frame, frames[0], plane)
+    pixel, normal = np.linalg.norm(plane, axis=1), np.cross(*plane)
+    normal /= np.linalg.norm(normal) or 1
+    between, thickness = (abs(float(tags.get(name, 0))) for name in ("SpacingBetweenSlices", "SliceThickness"))
+    unpositioned = 1 < len(frames) == frames[0].count and all(
+        frame.tags.get(_POSITION) == tags.get(_POSITION) for frame in frames
+    )
+    if len(frames) == 1:
+        step, depth = between or 1, thickness or pixel.min()  # ITK shows a slice without its thickness.
+    elif unpositioned:
+        step, depth = between or thickness or 1, between or thickness
     else:
-        images, grid, depth = _stacked(path, images)
-    steps = *grid.steps[:2], depth
-    shape = checked_shape(path, grid.shape, grid.dtype)
-    measured = bool(images[0].tags["pixel spacing"]) or not np.allclose(steps[:2], 1)
-    header = placed_header(shape, grid.lps, 1 if measured else None)
-    return Volume(path, _voxels(path, images, shape), header, known(steps) if measured else None)
+        frames, step, depth = _stacked(path, frames, normal, [between, thickness, *pixel])
+    data = _voxels(path, frames, checked_shape(path, (*frames[0].shape, len(frames))))
+    units = [] if depth and tags.keys() & {"PixelSpacing", "NominalScannedPixelSpacing"} else ["unknown"]
+    origin = np.array(frames[0].tags.get(_POSITION, (0, 0, 0)), float)
+    volume = placed_volume(path, data, np.array([*plane, normal * step]), origin, units, (*pixel, depth))
+    # ITK may show such frames 1 mm apart, so only its shape can tie a label that was drawn there to the scan.
+    if unpositioned and volume.spacing_mm and not (between and _POSITION in tags):
+        return replace(volume, header=unplaced_header(data.shape, volume.spacing_mm, in_mm=True))
+    return volume if depth else replace(volume, size_note=_NO_DEPTH)
 
 
-def _image(path: Path) -> _Image:
-    with reading(path):
-        stored = pixel_bytes(path)
-        with itk_reader(path, "GDCMImageIO") as reader:
-            tags = {
-                name: reader.GetMetaData(tag).strip(" \0") if reader.HasMetaDataKey(tag) else ""
-                for name, tag in _TAGS.items()
-            }
-            grid = grid_of(reader)
-        if stored is not None and stored * 8 < math.prod(checked_shape(path, grid.shape)) * int(tags["bits"]):
-            raise EOFError(f"its {stored:,} bytes of pixel data are too few for {grid.shape}")
-        return _Image(path, grid, tags)
+def _plane(frame: Frame) -> NDArray[np.float64]:
+    """The steps to the next column and to the next row. Pixel Spacing gives the rows' first."""
+    pixel = frame.tags.get("PixelSpacing") or frame.tags.get("NominalScannedPixelSpacing") or 1
+    directions = np.array(frame.tags.get("ImageOrientationPatient", (1, 0, 0, 0, 1, 0)), float).reshape(2, 3)
+    return directions * np.array(pixel, float).reshape(-1, 1)[::-1]
 
 
-def _one_series(path: Path, images: list[_Image]) -> list[_Image]:
+def _one_series(path: Path, frames: list[Frame]) -> list[Frame]:
     """Scout views and single screenshots lie beside a series, and are not part of it."""
     series = defaultdict(list)
-    for image in [image for image in images if "LOCALIZER" not in image.tags["type"]] or images:
-        series[image.tags["series"]].append(image)
-    found = [one for one in series.values() if len(one) > 1 or one[0].grid.shape[2] > 1] or list(series.values())
+    for frame in [frame for frame in frames if "LOCALIZER" not in frame.tags.get("ImageType", ())] or frames:
+        series[frame.tags.get("SeriesInstanceUID")].append(frame)
+    found = [one for one in series.values() if len(one) > 1] or list(series.values())
     if len(found) > 1:
-        names = (f"{len(one)} from {one[0].path.name} {one[0].tags['description']}".strip() for one in found[:3])
-        raise LithosegError(
-            f"{path}: it holds {len(found)} DICOM series ({', '.join(names)}); give each its own folder."
-        )
-    for image in found[0]:
-        image.grid.check(image.path)
+        names = (f"{len(one)} from {one[0].path.name} {one[0].tags.get('SeriesDescription', '')}" for one in found[:3])
+        listed = ", ".join(map(str.strip, names))
+        raise LithosegError(f"{path}: it holds {len(found)} DICOM series ({listed}); give each its own folder.")
     return found[0]
 
 
-def _stacked(path: Path, images: list[_Image]) -> tuple[list[_Image], Grid, float]:
-    """The slices in order, the grid that ITK gives them, and the distance between their planes.
+def _check_alike(frame: Frame, first: Frame, plane: NDArray[Any]) -> None:
+    if not frame.tags.get("PhotometricInterpretation", "MONOCHROME").startswith("MONOCHROME"):
+        raise LithosegError(f"{frame.path}: it is in colour; export it as grey levels.")
+    if frame.count > 1 and frame.path != first.path:
+        raise LithosegError(f"{frame.path}: it is a whole volume among other DICOM files; name it by itself.")
+    own, wanted = (f"{one.shape[0]}x{one.shape[1]} of {8 * one.dtype.itemsize} bits" for one in (frame, first))
+    if own != wanted:
+        cause = f"it is {own}, but {first.name} is {wanted}"
+    elif abs(_plane(frame) - plane).max() > 1e-3 * abs(plane).max():
+        cause = f"its pixel spacing or orientation differs from that of {first.name}"
+    else:
+        return
+    raise LithosegError(f"{frame.path}: {cause}; keep only the slices of one scan.")
+
+
+def _positions(frames: list[Frame], normal: NDArray[Any]) -> NDArray[np.float64]:
+    """Slice Location serves where no frame has a position."""
+    name = _POSITION if any(_POSITION in frame.tags for frame in frames) else "SliceLocation"
+    if lacking := next((frame for frame in frames if name not in frame.tags), None):
+        raise LithosegError(f"{lacking.path}: it has no Image Position (Patient); export the series with positions.")
+    stated = np.array([frame.tags[name] for frame in frames], float)
+    return stated if name == _POSITION else np.outer(stated, normal)
+
+
+def _stacked(
+    path: Path, frames: list[Frame], normal: NDArray[Any], likely: Sequence[float]
+) -> tuple[list[Frame], float, float]:
+    """The frames in order, ITK's step from one to the next, and the distance between their planes.
 
     A tilted gantry shears the stack. ITK leaves the shear out, and takes the step along the table for the third.
+
+    Args:
+        likely: steps that other tags suggest. One is taken if rounding its multiples explains uneven positions.
     """
-    first = images[0]
-    for image in images:
-        _check_alike(image, first)
-    normal = np.cross(*(first.grid.lps[:3, :2] / first.grid.steps[:2]).T)
-    images = sorted(images, key=lambda image: float(image.position @ normal))
-    moves = np.diff([image.position for image in images], axis=0)
-    depths = moves @ normal
+    positions = _positions(frames, normal)
+    heights, numbers = positions @ normal, np.array([int(one.tags.get("InstanceNumber", 0)) for one in frames])
+    # Rounding can give neighbours one position, and their numbers then order them.
+    order = np.lexsort((numbers * np.sign(heights[numbers.argmax()] - heights[numbers.argmin()]), heights))
+    sign = -1 if frames[0].count > 1 and (np.diff(heights) < 0).all() else 1  # Viewers keep one file's own order.
+    frames, moves = [frames[at] for at in order], np.diff(positions[order], axis=0)
+    depths, step = moves @ normal, float(np.linalg.norm(moves.mean(axis=0)))
+    digit = next((10.0**-places for places in range(2, 7) if abs(positions.round(places) - positions).max() < 1e-9), 0)
+    rounding = 1.001 * digit * abs(normal).sum()
+    if digit and np.ptp(depths) > digit / 2 and (depths.min() > 0 or set(np.diff(numbers[order])) in ({1}, {-1})):
+        # Whole multiples of the last digit would have given even steps.
+        for depth in (depth for depth in likely if abs(depth / digit - round(depth / digit)) > 1e-6):
+            if np.ptp(heights[order] - depth * np.arange(len(frames))) <= rounding:
+                return frames[::sign], sign * step, depth
     usual = np.sort(depths)[(len(depths) - 1) // 2]
-    span = images[-1].position - images[0].position
+    uneven = abs(depths - usual) > max(_UNEVEN_STEPS * usual, min(rounding, 0.51 * usual))
     # Steps that each pass for even can still add up to a slice out of place.
-    drift = np.linalg.norm(np.cumsum(moves - span / len(moves), axis=0), axis=1)
+    drift = np.linalg.norm(np.cumsum(moves - moves.mean(axis=0), axis=0), axis=1)
     for faults, cause, fix in (
         (depths < 1e-6, "lie at one position", "remove the copy, or give each scan its own folder"),
-        (abs(depths - usual) > _UNEVEN_STEPS * usual, "are {:.4g} mm apart, not {:.4g}", "add the missing slices"),
+        (uneven, "are {:.4g} mm apart, not {:.4g}", "add the missing slices"),
         ((drift == drift.max()) & (drift > usual / 2), "break the even spacing", "export it at one spacing"),
     ):
         if faults.any():
             at = int(faults.argmax())
-            pair = f"{images[at].path.name} and {images[at + 1].path.name}"
-            raise LithosegError(f"{path}: the slices {pair} {cause.format(depths[at], usual)}; {fix}.")
-    lps = images[0].grid.lps.copy()
-    lps[:3, 2] = normal * np.linalg.norm(span) / len(moves)
-    return images, replace(first.grid, shape=(*first.grid.shape[:2], len(images)), lps=lps), float(depths.mean())
+            pair = f"{'the slices ' * (frames[at].count == 1)}{frames[at].name} and {frames[at + 1].name}"
+            raise LithosegError(f"{path}: {pair} {cause.format(depths[at], usual)}; {fix}.")
+    return frames[::sign], sign * step, float(depths.mean())
 
 
-def _check_alike(image: _Image, first: _Image) -> None:
-    if image.grid.shape[2] > 1:
-        raise LithosegError(f"{image.path}: it is a whole volume among other DICOM files; name it by itself.")
-    if not (image.tags["position"] or image.position.any()):
-        raise LithosegError(f"{image.path}: it has no Image Position (Patient); export the series with positions.")
-    if image.form != first.form:
-        cause = f"it is {image.form}, but {first.path.name} is {first.form}"
-    elif abs(image.grid.lps - first.grid.lps)[:3, :2].max() > 1e-3 * first.grid.steps[:2].min():
-        cause = f"its pixel spacing or orientation differs from that of {first.path.name}"
-    else:
-        return
-    raise LithosegError(f"{image.path}: {cause}; keep only the slices of one scan in the folder.")
-
-
-def _voxels(path: Path, images: list[_Image], shape: tuple[int, ...]) -> Stream:
-    """ITK widens rescaled values to 32 or 64 bits. They are kept in 16 for as long as they fit."""
-    import SimpleITK
-
-    wide = np.result_type(*{image.grid.dtype for image in images})
-    dtype = np.dtype(np.float32 if wide.kind == "f" else np.int16 if wide.itemsize > 2 else wide)
+def _voxels(path: Path, frames: list[Frame], shape: tuple[int, ...]) -> Stream:
+    """Each frame is rescaled by its own slope and intercept. Whole numbers are kept in 16 bits while they fit."""
+    rescalings = np.array([frame.rescaling for frame in frames])
+    plain, whole = (rescalings == (1, 0)).all(), not (rescalings % 1).any()
+    stored = np.result_type(*{frame.dtype for frame in frames})
+    wide = np.result_type(stored, np.int32) if whole else np.dtype(np.float32)
 
     def runs(start: int) -> Runs:
-        # A file of several frames is the only one, and is decoded whole.
-        for image in images[start:] if len(images) > 1 else images:
-            with reading(image.path):
-                decoded = itk_image(image.path, "GDCMImageIO")
-            values = SimpleITK.GetArrayViewFromImage(decoded)
-            fits = dtype != np.int16 or -(2**15) <= values.min() <= values.max() < 2**15
-            run = values[0 if len(images) > 1 else start :].astype(dtype if fits else wide)
-            del values, decoded
-            yield run
+        for frame, (slope, intercept) in zip(frames[start:], rescalings[start:].astype(wide), strict=True):
+            values = frame.read()[None] if plain else frame.read()[None].astype(wide) * slope + intercept
+            fits = whole and not plain and -(2**15) <= values.min() <= values.max() < 2**15
+            yield values.astype(np.int16) if fits else values
 
-    return Stream(path, shape, dtype, runs)
+    return Stream(path, shape, stored if plain else np.dtype(np.int16 if whole else wide), runs)

@@ -9,10 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from custom_nets.io.record import record_path
-from custom_nets.io.volumes import metaimage, nrrd, raw
+from custom_nets.io.volumes import raw, text_headers
 from custom_nets.io.volumes.dicom_files import stubs
 from custom_nets.io.volumes.names import file_name, has_suffix, volume_name
+from custom_nets.io.volumes.nifti import is_nifti
 from custom_nets.io.volumes.numbering import Run, is_by_product, is_reconstruction, likeliest, runs
+from custom_nets.io.volumes.side_files import described
 from custom_nets.io.volumes.slices import is_photograph, is_picture
 from custom_nets.io.volumes.tiff import is_stack
 from custom_nets.io.volumes.volume import reading
@@ -98,27 +100,26 @@ def scans_in(folder: Path) -> list[Path]:
 
 
 def files_of(scan: Path) -> list[Path]:
-    """The files that hold a scan, without the results that lie among its slices."""
+    """The files that hold a scan or its voxel size, without the results that lie among its slices."""
     if is_zarr(scan):
         return sorted(Path(folder, name) for folder, _, names in os.walk(scan, followlinks=True) for name in names)
-    if scan.is_dir():
-        return [*(found := contents(scan)).pictures, *found.dicom]
-    for module in (nrrd, metaimage):
-        if scan.name.lower().endswith(module.SUFFIXES):
-            return [scan, *module.read_header(scan).data_files()]
-    return [scan]
+    if scan.suffix.lower() in text_headers.SUFFIXES:
+        return [scan, *text_headers.read_header(scan).files]
+    if is_picture(scan) or is_nifti(scan):
+        return [scan]
+    files = [*(found := contents(scan)).pictures, *found.dicom] if scan.is_dir() else [scan]
+    return [*files, *(side for side, _, _ in described(scan))]
 
 
 def without_data_files(paths: list[Path]) -> list[Path]:
     """`paths`, less the files whose voxels a header among them describes."""
-    described: set[Path] = set()
+    data_files: set[Path] = set()
     for path in paths:
-        for module in (nrrd, metaimage):
-            if path.name.lower().endswith(module.SUFFIXES):
-                described |= {path.with_suffix(suffix) for suffix in raw.SUFFIXES}
-                with suppress(LithosegError), reading(path):  # A bad header fails when it is read.
-                    described.update(file for file in module.read_header(path).data_files() if file != path)
-    return [path for path in paths if path not in described]
+        if path.suffix.lower() in text_headers.SUFFIXES:
+            data_files |= {path.with_suffix(suffix) for suffix in raw.SUFFIXES}
+            with suppress(LithosegError), reading(path):  # A bad header fails when it is read.
+                data_files |= set(text_headers.read_header(path).files) - {path}
+    return [path for path in paths if path not in data_files]
 
 
 def _is_series(folder: Path) -> bool:

@@ -25,7 +25,7 @@ _MM_PER_UNIT = {
     **dict.fromkeys(("um", "μm", "\\u00b5m", "\\u03bcm", "micron", "micrometer", "micrometre"), 1e-3),
     **dict.fromkeys(("nm", "nanometer", "nanometre"), 1e-6),
 }
-_LPS_TO_RAS = np.diag([-1.0, -1, 1, 1])
+LPS_TO_RAS = np.diag([-1.0, -1, 1, 1])
 _LONGEST_NIFTI1_SIDE = 32767
 _UNPLACED = b"no position"
 _HIDDEN_UNIT = re.compile(rb"mm per unit (\d[\d.]*(?:e-\d+)?)")
@@ -47,9 +47,16 @@ def unit_mm(header: nib.Nifti1Header) -> float | None:
     return float(hidden[1]) if hidden else declared_unit_mm(header)
 
 
-def header_spacing_mm(header: nib.Nifti1Header) -> Spacing | None:
-    """The voxel size along x, y and z by the affine, or None if the header gives none or no unit."""
-    return known(np.linalg.norm(header.get_best_affine()[:3, :3], axis=0) * (unit_mm(header) or np.nan))
+def steps_of(affine: NDArray[Any]) -> NDArray[np.float64]:
+    return np.linalg.norm(affine[:3, :3], axis=0)
+
+
+def shown_affine(header: nib.Nifti1Header) -> NDArray[np.float64]:
+    """The affine with the steps of pixdim, as ITK reads it."""
+    affine = header.get_best_affine()
+    pixdim, steps = header.get_zooms()[:3], steps_of(affine)
+    affine[:3, : len(pixdim)] *= pixdim / np.where(steps, steps, 1)[: len(pixdim)]
+    return np.asarray(affine)
 
 
 def known(steps: Sequence[float] | NDArray[Any]) -> Spacing | None:
@@ -62,11 +69,6 @@ def is_placed(header: nib.Nifti1Header) -> bool:
     return header["aux_file"].item() != _UNPLACED
 
 
-def lps_affine(header: nib.Nifti1Header) -> NDArray[np.float64]:
-    """The affine in ITK's axes: left, posterior, superior."""
-    return np.asarray(_LPS_TO_RAS @ header.get_best_affine())
-
-
 def new_header(shape: Sequence[int], spacing_mm: Spacing) -> nib.Nifti1Header:
     """The header of a volume whose axes are the scanner's."""
     return _header(shape, np.diag([*spacing_mm, 1]), in_mm=True)
@@ -74,7 +76,7 @@ def new_header(shape: Sequence[int], spacing_mm: Spacing) -> nib.Nifti1Header:
 
 def placed_header(shape: Sequence[int], lps: NDArray[Any], mm_per_unit: float | None) -> nib.Nifti1Header:
     """The header of a volume with the affine `lps` in ITK's axes: left, posterior, superior."""
-    header = _header(shape, _LPS_TO_RAS @ lps, in_mm=mm_per_unit == 1)
+    header = _header(shape, LPS_TO_RAS @ lps, in_mm=mm_per_unit == 1)
     if mm_per_unit not in (None, 1):
         header["aux_file"] = f"mm per unit {mm_per_unit:g}"
     return header
@@ -82,7 +84,7 @@ def placed_header(shape: Sequence[int], lps: NDArray[Any], mm_per_unit: float | 
 
 def unplaced_header(shape: Sequence[int], steps: Spacing = (1, 1, 1), in_mm: bool = False) -> nib.Nifti1Header:
     """The header of a bare array, which ITK reads with its origin at zero and the identity for directions."""
-    header = _header(shape, _LPS_TO_RAS @ np.diag([*steps, 1]), in_mm)
+    header = _header(shape, LPS_TO_RAS @ np.diag([*steps, 1]), in_mm)
     header["aux_file"] = _UNPLACED
     return header
 

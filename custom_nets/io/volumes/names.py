@@ -4,13 +4,11 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from custom_nets.io.volumes import dicom_files, metaimage, nifti, nrrd, raw, slices, zarr_reading
+from custom_nets.io.volumes import dicom_files, nifti, raw, slices, text_headers, zarr_reading
 from custom_nets.io.volumes.zarr_reading import has_zarr_suffix
 
 FORMATS = ".nii, .nii.gz, NRRD, MetaImage, TIFF, PNG, BMP, JPEG, OME-Zarr, DICOM or raw file"
-_SUFFIXES = tuple(
-    suffix for module in (nifti, nrrd, metaimage, slices, raw, zarr_reading) for suffix in module.SUFFIXES
-)
+_SUFFIXES = tuple(suffix for module in (nifti, text_headers, slices, raw, zarr_reading) for suffix in module.SUFFIXES)
 
 
 def has_suffix(path: Path) -> bool:

@@ -8,8 +8,8 @@ from typing import Any
 import nibabel as nib
 import numpy as np
 
-from custom_nets.io.volumes.geometry import header_spacing_mm
 from custom_nets.io.volumes.volume import Volume, checked_shape
+from custom_nets.io.volumes.voxel_size import header_size
 from custom_nets.io.volumes.voxels import Stored, stored_voxels
 
 SUFFIXES = (".nii.gz", ".nii")
@@ -19,15 +19,11 @@ def is_nifti(path: Path) -> bool:
     return path.name.lower().endswith(SUFFIXES)
 
 
-def is_gzipped(path: Path) -> bool:
-    return path.suffix.lower() == ".gz"
-
-
 def open_nifti(path: Path, true_values: bool) -> Volume:
     image: Any = nib.load(path)
-    stored = image.dataobj
-    part = Stored(path, encoding="gzip", skip=stored.offset) if is_gzipped(path) else Stored(path, stored.offset)
+    stored, gzipped = image.dataobj, path.suffix.lower() == ".gz"
+    part = Stored(path, encoding="gzip", skip=stored.offset) if gzipped else Stored(path, stored.offset)
     data = stored_voxels(path, [part], checked_shape(path, stored.shape, stored.dtype), stored.dtype)
     if stored.slope < 0 or (true_values and (stored.slope, stored.inter) != (1, 0)):
         data = data.mapped(lambda run: run * np.float32(stored.slope) + np.float32(stored.inter))
-    return Volume(path, data, image.header, header_spacing_mm(image.header))
+    return Volume(path, data, image.header, *header_size(image.header))

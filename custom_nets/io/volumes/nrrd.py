@@ -1,72 +1,73 @@
-"""NRRD, with its voxels attached (.nrrd) or detached (.nhdr)."""
+"""NRRD, with its voxels attached (.nrrd) or detached (.nhdr). pynrrd parses the fields."""
 
 from __future__ import annotations
 
+import io
 import re
-from itertools import takewhile
+from itertools import islice
 from pathlib import Path
+from typing import Any
 
-from custom_nets.io.volumes.itk_reader import grid_of_text
-from custom_nets.io.volumes.text_headers import TextHeader, key, lines, listed_files, open_described
-from custom_nets.io.volumes.volume import Volume
-from custom_nets.io.volumes.voxels import Stored
+import nrrd
+import numpy as np
+from numpy.typing import NDArray
+
+from custom_nets.io.volumes.text_headers import read_header
+from custom_nets.io.volumes.volume import Volume, checked_shape, placed_volume
+from custom_nets.io.volumes.voxels import Stored, stored_voxels
 from custom_nets.utils.conventions import LithosegError
 
-SUFFIXES = (".nrrd", ".nhdr")
-_GRID_FIELDS = (
-    *("type", "dimension", "space", "space dimension", "sizes", "kinds", "centers", "centerings"),
-    *("spacings", "axis mins", "axis maxs", "space directions", "space origin"),
-)
-_ENCODINGS = {
-    "raw": "raw",
-    **dict.fromkeys(("txt", "text", "ascii"), "text"),
-    **dict.fromkeys(("gz", "gzip"), "gzip"),
-    **dict.fromkeys(("bz2", "bzip2"), "bzip2"),
-}
-
-
-def read_header(path: Path) -> TextHeader:
-    fields: dict[str, str] = {}
-    listed: list[str] = []
-    with path.open("rb") as file:
-        rest = takewhile(bool, lines(file))
-        if not next(rest, "").startswith("NRRD000"):
-            raise ValueError("it does not begin with NRRD and a version")
-        for line in rest:
-            name, _, value = line.partition(":")
-            if not line.startswith("#") and not value.startswith("="):
-                fields[key(name)] = value.strip()
-                listed += listed_files(fields.get("datafile", ""), rest)
-        return TextHeader(path, fields, file.tell(), fields.get("datafile"), listed)
+_ENCODINGS = {"txt": "text", "ascii": "text", "gz": "gzip", "bz2": "bzip2"}
+# What turns a space into ITK's left, posterior, superior. ITK takes any other as it is.
+_FLIPS = {"ras": [0, 1], "right-anterior-superior": [0, 1], "las": [1], "left-anterior-superior": [1]}
 
 
 def open_nrrd(path: Path) -> Volume:
-    header = read_header(path)
-    if (encoding := _ENCODINGS.get(header.get("encoding").lower())) is None:
-        raise LithosegError(f"{path}: its encoding is {header.get('encoding')!r}; save it as raw or gzip.")
-    text = header.text(_GRID_FIELDS, ": ")
-    if not header.get("kinds") and (directions := re.findall(r"none|\(", header.get("space directions"))):
-        text += f"kinds: {' '.join('list' if direction == 'none' else 'domain' for direction in directions)}\n"
-    grid = grid_of_text(f"NRRD0005\n{text}endian: little\nencoding: raw\n\n", ".nrrd", "NrrdImageIO")
-    if (
-        (endian := header.get("endian").lower()) not in ("little", "big")
-        and grid.dtype.itemsize > 1
-        and encoding != "text"
-    ):
+    fields = (header := read_header(path)).fields
+    for name in ("type", "sizes", "encoding"):
+        if name not in fields:
+            raise LithosegError(f"{path}: its header has no {name}; add it, or copy the file again.")
+    encoding = _ENCODINGS.get(stated := fields["encoding"].lower(), stated)
+    if encoding not in ("raw", *_ENCODINGS.values()):
+        raise LithosegError(f"{path}: its encoding is {stated!r}; save it as raw or gzip.")
+    # pynrrd gives a type only with voxels, so it reads one.
+    one = {"type": fields["type"].lower(), "dimension": 1, "sizes": np.ones(1, int), "encoding": "raw"}
+    dtype = nrrd.read_data(one | {"endian": fields.get("endian", "little").lower()}, io.BytesIO(bytes(8))).dtype
+    if "endian" not in fields and dtype.itemsize > 1 and encoding != "text":
         raise LithosegError(f"{path}: it does not give its byte order; add 'endian: little' or big to its header.")
-    parts = [
-        Stored(file, _after_lines(header, file), encoding, int(header.get("byte skip", "0")))
-        for file in header.data_files()
-    ]
-    units = re.findall(r'[^"\s]+', header.get("space units") or header.get("units"))[:3]
-    # ITK takes a step that is not stated for 1.
-    unstated = "nan" in header.get("spacings").lower().split()[:3] and not header.get("space directions")
-    return open_described(header, grid, parts, endian == "big", ["unknown"] if unstated else units)
+
+    sizes = nrrd.parse_number_list(fields["sizes"], int)
+    spatial, axes, origin = _placed(fields, sizes)
+    if (channels := sizes[~spatial].prod()) != 1:
+        raise LithosegError(f"{path}: it has {channels} channels, times or layers of segments; export one.")
+    lines, skip = int(fields.get("lineskip", 0)), int(fields.get("byteskip", 0))
+    parts = [Stored(file, _after_lines(file, header.start, lines), encoding, skip) for file in header.files]
+    data = stored_voxels(path, parts, checked_shape(path, sizes[spatial].tolist()), dtype)
+    units = re.findall(r'[^"\s]+', fields.get("spaceunits") or fields.get("units", ""))[:3]
+    if (unstated := np.isnan(axes[:3, :3])).any():  # ITK takes a step that is not stated for 1.
+        axes[:3, :3][unstated], units = 1, ["unknown"]
+    return placed_volume(path, data, axes, origin, units)
 
 
-def _after_lines(header: TextHeader, path: Path) -> int:
+def _placed(fields: dict[str, str], sizes: NDArray[Any]) -> tuple[NDArray[np.bool_], NDArray[Any], NDArray[Any]]:
+    """Which axes are in space, the step along each of those as a row, and the first voxel's centre."""
+
+    def per_axis(name: str, default: str) -> NDArray[Any]:
+        return np.array(fields.get(name, default * len(sizes)).lower().split())
+
+    if "spacedirections" in fields:
+        axes = np.array(nrrd.parse_optional_matrix(re.sub(r"\s*,\s*", ",", fields["spacedirections"])))
+        origin = np.nan_to_num(nrrd.parse_vector(fields.get("spaceorigin", "(0)"), float)) + np.zeros(axes.shape[1])
+        signs = np.where(np.isin(range(len(origin)), _FLIPS.get(fields.get("space", "").lower(), [])), -1, 1)
+        spatial = ~np.isnan(axes).all(axis=1)
+        return spatial, axes[spatial] * signs, origin * signs
+    spatial = np.isin(per_axis("kinds", "none "), ("domain", "space", "time", "none", "???"))
+    steps, low = (per_axis(name, default).astype(float) for name, default in (("spacings", "1 "), ("axismins", "nan ")))
+    is_cell = per_axis("centers" if "centers" in fields else "centerings", "cell ") != "node"
+    return spatial, np.diag(steps[spatial]), np.nan_to_num(low + is_cell * steps / 2)[spatial]
+
+
+def _after_lines(path: Path, start: int, count: int) -> int:
     with path.open("rb") as file:
-        file.seek(header.end if header.data_file is None else 0)
-        for _ in zip(range(int(header.get("line skip", "0"))), lines(file), strict=False):
-            pass
-        return file.tell()
+        file.seek(start)
+        return start + sum(map(len, islice(file, count)))

@@ -29,8 +29,8 @@ class Run:
     numbers: tuple[int, ...]
     files: tuple[Path, ...]
 
-    def check(self, folder: Path) -> None:
-        """Fails at a number that repeats or is missing. Three or more slices may count in even steps."""
+    def checked_step(self, folder: Path) -> int:
+        """Fails at a number that repeats or is missing. Three or more slices may count in even steps above 1."""
         steps = [high - low for low, high in pairwise(self.numbers)]
         usual = math.gcd(*steps) if len(steps) > 1 else 1
         for step, low, (before, after) in zip(steps, self.numbers, pairwise(self.files), strict=False):
@@ -41,6 +41,7 @@ class Run:
                 last = low + step - usual
                 gap = f"slice {last} is" if last == low + usual else f"slices {low + usual} to {last} are"
                 raise LithosegError(f"{folder}: {gap} missing, between {pair}; fill the gap, {APART}.")
+        return usual
 
 
 def runs(files: Iterable[Path]) -> list[Run]:

@@ -1,4 +1,4 @@
-"""Files of voxels alone, whose shape and type the user gives."""
+"""Files of voxels alone, whose shape and type the user or the scanner's side-file gives."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from custom_nets.io.volumes.geometry import unplaced_header
+from custom_nets.io.volumes.side_files import described, side_size
 from custom_nets.io.volumes.stream import Stream
 from custom_nets.io.volumes.volume import Volume, checked_shape
 from custom_nets.io.volumes.voxels import Stored, stored_voxels
@@ -35,7 +36,7 @@ def raw_layout(options: RawOptions) -> RawLayout | None:
 
 
 def open_raw(path: Path, layout: RawLayout | None) -> Volume:
-    if layout is None:
+    if not (layout := layout or _scanner_s_layout(path)):
         raise LithosegError(
             f"{path}: a raw file does not state its layout; name its .mhd or .nhdr, or add --shape X,Y,Z and --dtype."
         )
@@ -47,7 +48,16 @@ def open_raw(path: Path, layout: RawLayout | None) -> Volume:
         )
     data = stored_voxels(path, [Stored(path)], shape, layout.dtype)
     _check_layout(path, data)
-    return Volume(path, data, unplaced_header(layout.shape))
+    spacing_mm, note = side_size(path, shape)
+    header = unplaced_header(layout.shape, spacing_mm or (1, 1, 1), in_mm=bool(spacing_mm))
+    return Volume(path, data, header, spacing_mm, note)
+
+
+def _scanner_s_layout(path: Path) -> RawLayout | None:
+    """Nikon and GE write three types, which the file's length tells apart."""
+    size, sides = path.stat().st_size, [sides for _, _, sides in described(path)]
+    layouts = (RawLayout(shape, np.dtype(name)) for shape in sides for name in ("u1", "<u2", "<f4"))
+    return next((one for one in layouts if math.prod(one.shape) * one.dtype.itemsize == size), None)
 
 
 def _check_layout(path: Path, data: Stream) -> None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import math
 import struct
 from collections.abc import Iterator
@@ -15,8 +14,8 @@ import numpy as np
 
 from custom_nets.io.volumes.pictures import check_page, decode_page, grey
 from custom_nets.io.volumes.stream import Runs, Stream
-from custom_nets.io.volumes.tiff_metadata import Description, describe
-from custom_nets.io.volumes.volume import checked_shape, reading
+from custom_nets.io.volumes.tiff_metadata import stated_sides
+from custom_nets.io.volumes.volume import checked_shape, reading, silenced
 from custom_nets.io.volumes.voxels import Stored, stored_voxels
 from custom_nets.utils.conventions import LithosegError
 
@@ -32,15 +31,8 @@ def open_tiff(path: Path) -> Iterator[Any]:
     """A `TiffFile` that does not log what it finds wrong. Its series are never used: OME's can name other files."""
     import tifffile
 
-    def quiet(_: logging.LogRecord) -> bool:
-        return False
-
-    tifffile.logger().addFilter(quiet)
-    try:
-        with path.open("rb") as file, tifffile.TiffFile(file) as tiff:
-            yield tiff
-    finally:
-        tifffile.logger().removeFilter(quiet)
+    with silenced("tifffile"), path.open("rb") as file, tifffile.TiffFile(file) as tiff:
+        yield tiff
 
 
 def is_stack(path: Path) -> bool:
@@ -49,36 +41,42 @@ def is_stack(path: Path) -> bool:
         with suppress(LithosegError), reading(path), open_tiff(path) as tiff:
             first = tiff.pages.first
             later = any(not page.is_reduced for page in tiff.pages[1:3])
-            return later or (not first.is_ome and math.prod(describe(first).sides) > 1)
+            return later or (not first.is_ome and bool(stated_sides(first)))
     return False
 
 
-def tiff_voxels(path: Path, one_of: int | None = None) -> tuple[Stream, Description]:
-    """The (x, y, z) voxels of a file, and what it says of them.
+def tiff_voxels(path: Path, true_values: bool, one_of: int | None = None) -> Stream:
+    """The (x, y, z) voxels of a file.
 
     Args:
+        true_values: keep the numbers of a file that shows 0 as white. Otherwise the highest is the brightest.
         one_of: the number of slices in a folder, if the file is one. Its description may be of them all.
     """
     with open_tiff(path) as tiff:
         pages = [index for index, page in enumerate(tiff.pages) if not page.is_reduced]
         if not pages:
             raise EOFError("no page was found")
-        first, description = tiff.pages[pages[0]], describe(tiff.pages.first)
-        count = max(len(pages), 1 if one_of else math.prod(description.sides))
-        sides = [side for side in (*description.sides, first.imagedepth) if side > 1]
-        if (len(sides) > 1 and not one_of) or first.imagedepth > 1:
+        first, sides = tiff.pages[pages[0]], [] if one_of else stated_sides(tiff.pages.first)
+        count = max(len(pages), math.prod(sides))
+        if len(sides) > 1 or first.imagedepth > 1:
             raise LithosegError(f"{path}: it has several channels, times or volumes; export one, a slice to a page.")
         shape = checked_shape(path, (first.imagewidth, first.imagelength, count), _dtype(first))
         checked_shape(path, (*shape[:2], one_of or 1))
         _check_pages(path, tiff, pages)
         if count == len(pages):
-            return Stream(path, shape, _dtype(first), partial(_page_runs, path, pages)), description
-        if len(pages) > 1 or first.is_ome or not first.is_final or first.samplesperpixel > 1:
+            voxels = Stream(path, shape, _dtype(first), partial(_page_runs, path, pages))
+        elif len(pages) > 1 or first.is_ome or not first.is_final or first.samplesperpixel > 1:
             raise LithosegError(
                 f"{path}: it holds {len(pages)} of its {count} slices; copy it again, or name the folder of the slices."
             )
-        stored = Stored(path, first.dataoffsets[0])
-        return stored_voxels(path, [stored], shape, first.dtype.newbyteorder(tiff.byteorder)), description
+        else:
+            stored = Stored(path, first.dataoffsets[0])
+            voxels = stored_voxels(path, [stored], shape, first.dtype.newbyteorder(tiff.byteorder))
+        # tifffile takes a missing tag for white-is-zero, and viewers do not.
+        if not true_values and first.tags.valueof("PhotometricInterpretation") == 0:
+            white = {"u": 2**first.bitspersample - 1, "b": 255, "i": -1, "f": 0}[first.dtype.kind]
+            voxels = voxels.mapped(lambda run: white - run)
+        return voxels
 
 
 def _dtype(page: Any) -> np.dtype[Any]:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import logging
 import math
-from collections.abc import Iterator, Sequence
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,8 +13,11 @@ from typing import Any
 
 import nibabel as nib
 import numpy as np
+from numpy.typing import NDArray
 
-from custom_nets.io.volumes.geometry import Spacing, declared_unit_mm, is_placed, unit_mm, unplaced_header
+from custom_nets.io.volumes import geometry
+from custom_nets.io.volumes.geometry import Spacing, is_placed
+from custom_nets.io.volumes.voxel_size import judged
 from custom_nets.utils.conventions import LithosegError
 
 MAX_VOXELS = 2**35
@@ -27,12 +32,44 @@ class Volume:
             an array from `read_volume`, and a `Stream` from `open_volume`.
         header: the geometry, whatever the format. A mask written with it overlays the scan.
         spacing_mm: the voxel size along x, y and z, or None if it is unknown.
+        size_note: where the voxel size comes from, or why that of the file is not used, if that needs saying.
+        slices_notes: what the user should know of the slices that were read.
     """
 
     path: Path
     data: Any
     header: nib.Nifti1Header
     spacing_mm: Spacing | None = None
+    size_note: str = ""
+    slices_notes: tuple[str, ...] = ()
+
+    @property
+    def notes(self) -> list[str]:
+        """Sentences for the console, the summary and the report."""
+        return list(filter(None, (*self.slices_notes, self.size_note)))
+
+
+def placed_volume(
+    path: Path, data: Any, axes: NDArray[Any], origin: NDArray[Any], units: Iterable[str], steps: Spacing | None = None
+) -> Volume:
+    """A volume whose format says where it lies, in ITK's axes. A slice by itself is as thick as its pixels are wide.
+
+    Args:
+        axes: a row for each axis, with the step to the next voxel.
+        units: those that the file names. With none, mm is assumed.
+        steps: the voxel size, if it is not the length of `axes`.
+    """
+    lps, axes = np.diag([0, 0, 0, 1.0]), axes[:3, :3]
+    lps[: axes.shape[1], : len(axes)], lps[: axes.shape[1], 3] = axes.T, origin[:3]
+    if len(axes) == 2:
+        normal = np.cross(*lps[:3, :2].T)
+        lps[:3, 2] = normal * np.copysign(geometry.steps_of(lps)[:2].min() / (np.linalg.norm(normal) or 1), normal[2])
+    if not (np.isfinite(lps).all() and np.linalg.det(lps)):
+        raise LithosegError(f"{path}: its spacing or directions are zero or not numbers; correct its header.")
+    lengths = {geometry.unit_in_mm(unit) for unit in units if unit.strip("? ")}
+    unit = None if len(lengths) > 1 else next(iter(lengths), 1.0)
+    size = judged(np.multiply(steps or geometry.steps_of(lps), unit or np.nan), data.shape, assumed=not lengths)
+    return Volume(path, data, geometry.placed_header(data.shape[: len(axes)], lps, unit if size[0] else None), *size)
 
 
 @contextmanager
@@ -49,6 +86,21 @@ def reading(path: Path) -> Iterator[None]:
     except Exception as error:  # The decoders have no common class of errors.
         cause = " ".join(str(error).split())[:160] or type(error).__name__
         raise LithosegError(f"{path}: truncated or unreadable ({cause}); copy or export it again.") from error
+
+
+@contextmanager
+def silenced(library: str) -> Iterator[None]:
+    """Keeps a parser from logging or warning of what it finds wrong. What matters fails in one line of ours."""
+
+    def quiet(_: logging.LogRecord) -> bool:
+        return False
+
+    logging.getLogger(library).addFilter(quiet)
+    try:
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            yield
+    finally:
+        logging.getLogger(library).removeFilter(quiet)
 
 
 def checked_shape(path: Path, shape: Sequence[int], dtype: np.dtype[Any] | None = None) -> tuple[int, ...]:
@@ -69,8 +121,8 @@ def with_voxel_size(volume: Volume, spacing_mm: Spacing | None) -> Volume:
         return volume
     header = volume.header
     if not is_placed(header):
-        header = unplaced_header(header.get_data_shape(), spacing_mm, in_mm=True)
-    return replace(volume, header=header, spacing_mm=tuple(spacing_mm))
+        header = geometry.unplaced_header(header.get_data_shape(), spacing_mm, in_mm=True)
+    return replace(volume, header=header, spacing_mm=tuple(spacing_mm), size_note="")
 
 
 def check_same_grid(first: Volume, second: Volume) -> None:
@@ -86,11 +138,12 @@ def check_same_grid(first: Volume, second: Volume) -> None:
 
 def _coincide(first: Volume, second: Volume) -> bool:
     """In true lengths, or as a viewer shows them: a label drawn there has lost the unit that the viewer ignored."""
-    one, other = first.header.get_best_affine(), second.header.get_best_affine()
-    for unit_of in (unit_mm, declared_unit_mm):
+    readings = (nib.Nifti1Header.get_best_affine, geometry.unit_mm), (geometry.shown_affine, geometry.declared_unit_mm)
+    for affine_of, unit_of in readings:
+        one, other = affine_of(first.header), affine_of(second.header)
         own, others = unit_of(first.header), unit_of(second.header)
         scale = others / own if own and others else 1
         shift = np.abs(one - other * scale)[:3] @ (*(n - 1 for n in first.data.shape), 1)
-        if shift.max() <= 0.1 * np.linalg.norm(one[:3, :3], axis=0).min():
+        if shift.max() <= 0.1 * geometry.steps_of(one).min():
             return True
     return False

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import bz2
-import io
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,6 +13,7 @@ import numpy as np
 from isal import igzip, isal_zlib
 
 from custom_nets.io.volumes.stream import Runs, Stream
+from custom_nets.utils.conventions import LithosegError
 
 _RUN_BYTES = 2**21
 # The most that each encoding can expand.
@@ -26,8 +26,8 @@ class Stored:
 
     Attributes:
         start: the byte of the file at which the encoded stream begins.
-        encoding: raw, text, gzip, zlib or bzip2.
-        skip: the decoded bytes before the first voxel.
+        encoding: raw, text, gzip, bzip2, or zlib, which stands for gzip too where the stream shows that.
+        skip: the decoded bytes before the first voxel. With -1, raw voxels are at the end of the file.
     """
 
     path: Path
@@ -37,76 +37,66 @@ class Stored:
 
 
 def stored_voxels(path: Path, parts: Sequence[Stored], shape: tuple[int, ...], dtype: np.dtype[Any]) -> Stream:
-    """The scan `path`, in native byte order. Each of `parts` holds an equal number of its slices, or one row."""
-    area, share = shape[0] * shape[1], math.prod(shape) // len(parts)
+    """The scan `path`, in native byte order. Each of `parts` holds an equal number of its slices."""
+    if not parts or shape[2] % len(parts):
+        raise LithosegError(f"{path}: it names {len(parts)} data files for {shape[2]} slices; correct its header.")
+    depth, size = shape[2] // len(parts), math.prod(shape) * dtype.itemsize // len(parts)
     for part in parts:
-        held = part.path.stat().st_size - part.start
-        if min(part.start, part.skip) < 0 or held * _RATIOS[part.encoding] < part.skip + share * dtype.itemsize:
-            raise EOFError(f"{part.path.name} is too short for {share * dtype.itemsize:,} bytes of voxels")
+        held = (part.path.stat().st_size - part.start) * _RATIOS[part.encoding]
+        if held < max(part.skip, 0) + size or part.skip < -(part.encoding == "raw"):
+            raise EOFError(f"{part.path.name} is too short for {size:,} bytes of voxels")
 
-    def by_slices(start: int) -> Runs:
-        step = area * max(1, _RUN_BYTES // (area * dtype.itemsize))
-        for index in range(start * area // share, len(parts)):
-            for values in _values(parts[index], dtype, max(0, start * area - index * share), share, step):
-                yield values.reshape(-1, shape[1], shape[0])
+    def runs(start: int) -> Runs:
+        for index in range(start // depth, len(parts)):
+            yield from _runs(parts[index], (depth, shape[1], shape[0]), dtype, max(0, start - index * depth))
 
-    def by_rows(start: int) -> Runs:
-        for z in range(start, shape[2]):
-            rows = parts[z * shape[1] : (z + 1) * shape[1]]
-            yield np.array([values for part in rows for values in _values(part, dtype, 0, share, share)])[None]
-
-    seekable = parts[0].encoding == "raw" or share <= area
-    return Stream(path, shape, dtype.newbyteorder("="), by_rows if share < area else by_slices, seekable)
+    return Stream(path, shape, dtype.newbyteorder("="), runs, seekable=parts[0].encoding == "raw" or depth == 1)
 
 
-def _values(part: Stored, dtype: np.dtype[Any], start: int, stop: int, step: int) -> Runs:
-    """Voxels `start` to `stop`, the last of `part`, `step` at a time."""
+def _runs(part: Stored, shape: tuple[int, ...], dtype: np.dtype[Any], start: int) -> Runs:
+    """The slices of `part` from `start` on. `shape` is (z, y, x)."""
+    area = shape[1] * shape[2]
+    step = max(1, _RUN_BYTES // (area * dtype.itemsize))
     with part.path.open("rb") as file:
-        file.seek(part.start)
-        if part.encoding == "text":
-            for at in (*range(0, start, step), *range(start, stop, step)):
-                count = min(step, (start if at < start else stop) - at)
-                numbers = np.fromfile(file, float, count, sep=" ").reshape(count)
-                if at >= start:
-                    yield numbers.astype(dtype.newbyteorder("="))
-            return
-        decoded, skip = _decoded(file, part.encoding), part.skip + start * dtype.itemsize
-        if decoded is file:
-            file.seek(skip, io.SEEK_CUR)
+        file.seek(part.path.stat().st_size - math.prod(shape) * dtype.itemsize if part.skip < 0 else part.start)
+        decoded = _DECODERS.get(part.encoding, lambda same: same)(file)
+
+        def read(slices: int) -> Any:
+            if part.encoding == "text":
+                return np.fromfile(file, float, slices * area, sep=" ")
+            if len(content := decoded.read(size := slices * area * dtype.itemsize)) < size:
+                raise EOFError("its voxels end early")
+            return np.frombuffer(content, dtype)
+
+        decoded.read(max(part.skip, 0))
+        if part.encoding == "raw":
+            file.seek(file.tell() + start * area * dtype.itemsize)
         else:
-            for at in range(0, skip, _RUN_BYTES):
-                decoded.read(min(_RUN_BYTES, skip - at))
-        for at in range(start, stop, step):
-            values = np.empty(min(step, stop - at), dtype)
-            if (got := decoded.readinto(values.view(np.uint8).data)) < values.nbytes:
-                size = stop * dtype.itemsize
-                raise EOFError(f"{size - at * dtype.itemsize - got:,} of {size:,} bytes are missing")
-            if at + step >= stop:
+            for _ in range(start):
+                read(1)
+        for z in range(start, shape[0], step):
+            values = read(slices := min(step, shape[0] - z)).reshape(slices, *shape[1:])
+            if z + step >= shape[0] and decoded is not file:
                 decoded.read(_RUN_BYTES)  # Reaching the end has a decoder verify its checksum.
-            yield values if dtype.isnative else values.byteswap(inplace=True).view(dtype.newbyteorder())
+            yield values.astype(dtype.newbyteorder("="), copy=False)
 
 
-def _decoded(file: BinaryIO, encoding: str) -> Any:
-    if encoding == "zlib":
-        return io.BufferedReader(_Inflated(file))
-    return igzip.open(file) if encoding == "gzip" else bz2.open(file) if encoding == "bzip2" else file
-
-
-class _Inflated(io.RawIOBase):
-    """A zlib stream as a file."""
+class _Inflated:
+    """Reads a zlib or gzip stream as if it were a file."""
 
     def __init__(self, file: BinaryIO) -> None:
-        self.file, self.decoder = file, isal_zlib.decompressobj()
+        # Adding 32 to the window's bits accepts either wrapper.
+        self.file, self.decoder = file, isal_zlib.decompressobj(32 + isal_zlib.MAX_WBITS)
 
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        while not self.decoder.eof:
-            packed = self.decoder.unconsumed_tail or self.file.read(_RUN_BYTES // 4)
-            if chunk := self.decoder.decompress(packed, len(buffer)):
-                buffer[: len(chunk)] = chunk
-                return len(chunk)
-            if not (packed or self.decoder.eof):
+    def read(self, size: int) -> bytes:
+        chunks = []
+        while size and not self.decoder.eof:
+            packed = self.decoder.unconsumed_tail or self.file.read(_RUN_BYTES + size)
+            chunks.append(self.decoder.decompress(packed, size))
+            if not (packed or chunks[-1] or self.decoder.eof):
                 raise EOFError("its compressed voxels end early")
-        return 0
+            size -= len(chunks[-1])
+        return b"".join(chunks)
+
+
+_DECODERS: dict[str, Any] = {"gzip": igzip.open, "bzip2": bz2.open, "zlib": _Inflated}

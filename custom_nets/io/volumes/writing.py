@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
-from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -13,9 +12,9 @@ import numpy as np
 from isal import igzip
 from numpy.typing import DTypeLike, NDArray
 
-from custom_nets.io.volumes.geometry import Spacing, header_spacing_mm
-from custom_nets.io.volumes.nifti import is_gzipped
+from custom_nets.io.volumes.geometry import Spacing
 from custom_nets.io.volumes.tiff import is_tiff
+from custom_nets.io.volumes.voxel_size import header_size
 from custom_nets.io.volumes.zarr_reading import has_zarr_suffix
 from custom_nets.io.volumes.zarr_writing import write_zarr
 
@@ -42,13 +41,14 @@ def write_volume(
     if has_zarr_suffix(path):
         write_zarr(path, slabs, like, np.dtype(dtype))
         return
-    spacing_mm = spacing_mm or header_spacing_mm(like)
     with path.open("wb") as file:
         if is_tiff(path):
-            _write_imagej(file, slabs, like.get_data_shape(), np.dtype(dtype), spacing_mm)
-        else:
-            with igzip.IGzipFile("", "wb", 1, file, mtime=0) if is_gzipped(path) else nullcontext(file) as stream:
+            _write_imagej(file, slabs, like.get_data_shape(), np.dtype(dtype), spacing_mm or header_size(like)[0])
+        elif path.suffix.lower() == ".gz":
+            with igzip.IGzipFile("", "wb", 1, file, mtime=0) as stream:
                 _write_nifti(stream, slabs, like, dtype)
+        else:
+            _write_nifti(file, slabs, like, dtype)
 
 
 def _write_nifti(file: Any, slabs: Iterable[NDArray[Any]], like: nib.Nifti1Header, dtype: DTypeLike) -> None:

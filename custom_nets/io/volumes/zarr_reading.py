@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from custom_nets.io.volumes.geometry import known, placed_header, unit_in_mm, unplaced_header
+from custom_nets.io.volumes.geometry import known, unit_in_mm, unplaced_header
 from custom_nets.io.volumes.stream import Runs, Stream
-from custom_nets.io.volumes.volume import Volume, checked_shape
+from custom_nets.io.volumes.volume import Volume, checked_shape, placed_volume
 from custom_nets.utils.conventions import LithosegError
 from custom_nets.utils.extras import require
 
@@ -55,8 +55,7 @@ def open_zarr(path: Path) -> Volume:
     array = _open_array(path, group / level["path"])
     axes = [axis if isinstance(axis, dict) else {"name": axis} for axis in image.get("axes", ())]
     places = _places(path, [axis["name"] for axis in axes] or getattr(array.metadata, "dimension_names", None), array)
-    sides = [array.shape[place] for place in places]
-    shape = checked_shape(path, sides, array.dtype)
+    shape = checked_shape(path, [array.shape[place] for place in places], array.dtype)
 
     scale, shift = np.ones(array.ndim), np.zeros(array.ndim)
     for step in (*level.get("coordinateTransformations", ()), *image.get("coordinateTransformations", ())):
@@ -66,10 +65,8 @@ def open_zarr(path: Path) -> Volume:
             shift = shift + step["translation"]
         elif step["type"] != "identity":
             raise LithosegError(f"{path}: it has a {step['type']!r} transformation; export it as OME-Zarr 0.4 or 0.5.")
-    units = [unit_in_mm(axes[place].get("unit") or "") if axes else None for place in places]
-    return Volume(
-        path, _stream(path, array, places, shape), *_geometry(path, sides, scale[places], shift[places], units)
-    )
+    units = [axes[place].get("unit") or "unknown" if axes else "unknown" for place in places]
+    return _volume(path, _stream(path, array, places, shape), scale[places], shift[places], units)
 
 
 def _json(file: Path) -> Any:
@@ -141,17 +138,17 @@ def _stream(path: Path, array: Any, places: list[int], shape: tuple[int, ...]) -
     return Stream(path, shape, dtype, runs)
 
 
-def _geometry(path: Path, sides: list[int], scale: Any, shift: Any, units: list[float | None]) -> tuple[Any, Any]:
-    """The header, in the unit of x, and the voxel size. A slice by itself is as thick as its pixels are wide."""
+def _volume(path: Path, data: Stream, scale: Any, shift: Any, units: list[str]) -> Volume:
+    """In the unit of x. A slice by itself is as thick as its pixels are wide."""
     if not (known(np.abs(scale)) and np.isfinite(shift).all()):
         raise LithosegError(f"{path}: its scale or translation is zero or not numbers; correct its metadata.")
-    if unit := units[0] if all(units) else None:
-        scale, shift = (values * (np.array(units) / unit) for values in (scale, shift))
-    steps = np.r_[scale, np.abs(scale).min()][:3]
-    spacing_mm = known(np.abs(steps) * unit) if unit else None
+    mm = np.array([unit_in_mm(unit) for unit in units], float)
+    if measured := not np.isnan(mm).any():
+        scale, shift, units = scale * (mm / mm[0]), shift * (mm / mm[0]), units[:1]
     own = attributes(path).get(OWN_KEY)
-    if not (own["directions"] if own else unit or shift.any() or (steps != 1).any()):
-        return unplaced_header(sides, tuple(steps), unit == 1), spacing_mm
-    lps = np.eye(4)
-    lps[:3, :3], lps[: len(shift), 3] = np.array(own["directions"] if own else np.eye(3)) * steps, shift
-    return placed_header(sides, lps, unit), spacing_mm
+    if own["directions"] if own else measured or shift.any() or (scale != 1).any():
+        directions = np.array(own["directions"] if own else np.eye(3))[:, : len(scale)]
+        return placed_volume(path, data, (directions * scale).T, np.r_[shift, 0], units)
+    steps = np.r_[scale, scale.min()][:3]
+    header = unplaced_header(data.shape[: len(scale)], tuple(steps), mm[0] == 1)
+    return Volume(path, data, header, known(steps * mm[0]))

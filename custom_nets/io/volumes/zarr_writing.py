@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from custom_nets.io.tables import write_json
-from custom_nets.io.volumes.geometry import is_placed, known, lps_affine, unit_mm
+from custom_nets.io.volumes.geometry import LPS_TO_RAS, is_placed, known, steps_of, unit_mm
+from custom_nets.io.volumes.voxel_size import header_size
 from custom_nets.io.volumes.zarr_reading import OWN_KEY
 from custom_nets.utils.extras import require
 
@@ -39,39 +40,27 @@ def write_zarr(path: Path, slabs: Iterable[NDArray[Any]], like: nib.Nifti1Header
             zarr_format=2,
             chunk_key_encoding={"name": "v2", "separator": "/"},
         )
-        levels.append(_Level(array, stride))
+        # Slices wait until they fill a layer of chunks, so that each chunk is written once.
+        levels.append((stride, array, np.empty((array.chunks[0], *sides[1:]), dtype)))
     count = 0
     for count, layer in enumerate((layer for slab in slabs for layer in np.atleast_3d(slab).T), 1):
-        for level in levels:
-            level.add(count - 1, layer)
+        for stride, array, waiting in levels:
+            z, skipped = divmod(count - 1, stride)
+            if not skipped:
+                waiting[at := z % len(waiting)] = layer[::stride, ::stride]
+                if at + 1 == len(waiting) or z + 1 == array.shape[0]:
+                    array[z - at : z + 1] = waiting[: at + 1]
     if count != shape[0]:  # Chunks that are missing would read as zeros.
         raise ValueError(f"{path} has {shape[0]} slices, but {count} were given.")
     write_json(path / ".zgroup", {"zarr_format": 2})
     write_json(path / ".zattrs", _attributes(like, strides))
 
 
-class _Level:
-    """Gathers slices until they fill a layer of chunks, so that each chunk is written once."""
-
-    def __init__(self, array: Any, stride: int) -> None:
-        self.array, self.stride = array, stride
-        self.waiting = np.empty((array.chunks[0], *array.shape[1:]), array.dtype)
-
-    def add(self, z: int, layer: NDArray[Any]) -> None:
-        if z % self.stride:
-            return
-        z //= self.stride
-        at = z % len(self.waiting)
-        self.waiting[at] = layer[:: self.stride, :: self.stride]
-        if at + 1 == len(self.waiting) or z + 1 == self.array.shape[0]:
-            self.array[z - at : z + 1] = self.waiting[: at + 1]
-
-
 def _attributes(like: nib.Nifti1Header, strides: list[int]) -> dict[str, Any]:
-    lps, unit = lps_affine(like), _UNITS.get(unit_mm(like) or 0)
-    if not (np.isfinite(lps).all() and known(np.linalg.norm(lps[:3, :3], axis=0))):
-        lps, unit = np.eye(4), None
-    steps = np.linalg.norm(lps[:3, :3], axis=0)
+    lps, spacing_mm, mm = LPS_TO_RAS @ like.get_best_affine(), header_size(like)[0], unit_mm(like) or 0
+    if not (np.isfinite(lps).all() and known(steps_of(lps))):
+        lps = np.eye(4)
+    steps, unit = (np.divide(spacing_mm, mm), _UNITS.get(mm)) if spacing_mm else (steps_of(lps), None)
 
     def zyx(values: NDArray[Any]) -> list[float]:
         """A header's numbers are float32, which would turn 0.65 into 0.6499999762."""
@@ -93,5 +82,5 @@ def _attributes(like: nib.Nifti1Header, strides: list[int]) -> dict[str, Any]:
             for name, stride in enumerate(strides)
         ],
     }
-    directions = (lps[:3, :3] / steps).tolist() if is_placed(like) else None
+    directions = (lps[:3, :3] / steps_of(lps)).tolist() if is_placed(like) else None
     return {"multiscales": [image], OWN_KEY: {"directions": directions}}
