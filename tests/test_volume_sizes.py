@@ -46,7 +46,9 @@ def write_nifti(path, affine, pixdim):
 
 def check_size(volume, spacing_mm, folder, note=""):
     """The masks of `volume` give what it gives, in every format."""
-    masks = [read_volume(mask_of(volume, folder / f"{volume.path.name}_seg.{suffix}")) for suffix in ("nii", "tif", "zarr")]
+    masks = [
+        read_volume(mask_of(volume, folder / f"{volume.path.name}_seg.{suffix}")) for suffix in ("nii", "tif", "zarr")
+    ]
     for one in (volume, *masks):
         assert one.spacing_mm == (spacing_mm and pytest.approx(spacing_mm))
         check_same_grid(volume, one)

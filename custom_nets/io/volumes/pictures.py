@@ -65,7 +65,8 @@ def _samples(image: Image.Image, mode: str) -> NDArray[Any]:
     """A strip at a time, since `np.asarray` holds two further copies of what it is given."""
     samples = np.empty((image.height, image.width, Image.getmodebands(mode)), np.uint16 if mode == "I;16" else np.uint8)
     for rows in _strips(image.height):
-        samples[rows] = np.atleast_3d(np.asarray(image.crop((0, rows.start, image.width, rows.stop)).convert(mode)))
+        strip = image if image.height <= _STRIP_ROWS else image.crop((0, rows.start, image.width, rows.stop))
+        samples[rows] = np.atleast_3d(np.asarray(strip if strip.mode == mode else strip.convert(mode)))
     return samples
 
 

@@ -53,16 +53,13 @@ def tiff_voxels(path: Path, true_values: bool, one_of: int | None = None) -> Str
         one_of: the number of slices in a folder, if the file is one. Its description may be of them all.
     """
     with open_tiff(path) as tiff:
-        pages = [index for index, page in enumerate(tiff.pages) if not page.is_reduced]
-        if not pages:
-            raise EOFError("no page was found")
+        pages = _checked_pages(path, tiff)
         first, sides = tiff.pages[pages[0]], [] if one_of else stated_sides(tiff.pages.first)
         count = max(len(pages), math.prod(sides))
         if len(sides) > 1 or first.imagedepth > 1:
             raise LithosegError(f"{path}: it has several channels, times or volumes; export one, a slice to a page.")
         shape = checked_shape(path, (first.imagewidth, first.imagelength, count), _dtype(first))
         checked_shape(path, (*shape[:2], one_of or 1))
-        _check_pages(path, tiff, pages)
         if count == len(pages):
             voxels = Stream(path, shape, _dtype(first), partial(_page_runs, path, pages))
         elif len(pages) > 1 or first.is_ome or not first.is_final or first.samplesperpixel > 1:
@@ -83,17 +80,21 @@ def _dtype(page: Any) -> np.dtype[Any]:
     return np.dtype(np.uint8 if page.dtype == bool else page.dtype)
 
 
-def _check_pages(path: Path, tiff: Any, pages: list[int]) -> None:
+def _checked_pages(path: Path, tiff: Any) -> list[int]:
+    """The indices of the pages that are no thumbnails. Fails unless all are whole and alike."""
+    pages, wanted = [], ""
+    for page in (page for page in tiff.pages if not page.is_reduced):
+        checked_shape(path, (page.imagewidth, page.imagelength))
+        check_page(page)
+        own = f"{page.imagewidth}x{page.imagelength} {page.dtype}"
+        if own != (wanted := wanted or own):
+            raise LithosegError(f"{path}: page {page.index + 1} is {own}, but the first is {wanted}; export one stack.")
+        pages.append(page.index)
     # tifffile takes a chain of pages that breaks off for one that ends.
     tiff.filehandle.seek(tiff.pages.next_page_offset)
-    if struct.unpack(tiff.tiff.offsetformat, tiff.filehandle.read(tiff.tiff.offsetsize))[0]:
-        raise EOFError(f"the pages after page {len(pages)} are missing")
-    first = tiff.pages[pages[0]]
-    for page in (tiff.pages[index] for index in pages):
-        check_page(page)
-        own, wanted = (f"{one.imagewidth}x{one.imagelength} {one.dtype}" for one in (page, first))
-        if own != wanted:
-            raise LithosegError(f"{path}: page {page.index + 1} is {own}, but the first is {wanted}; export one stack.")
+    if not pages or struct.unpack(tiff.tiff.offsetformat, tiff.filehandle.read(tiff.tiff.offsetsize))[0]:
+        raise EOFError(f"the pages from page {len(pages) + 1} on are missing")
+    return pages
 
 
 def _page_runs(path: Path, pages: list[int], start: int) -> Runs:
