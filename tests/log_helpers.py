@@ -62,8 +62,8 @@ def make_hole(*values, **options):
     return engines.make_hole(**dict(zip(names, values, strict=False)), **options)
 
 
-def write_results(folder, data, hole, window_m=None):
+def write_results(folder, data, hole, window_m=None, unit=None):
     """Picks the mask ``pred`` and writes the results, as the bundle's postprocessing does."""
     with Outputs(folder, data["name"], Source("a log"), repr(hole)) as outputs:
-        picked = engines.PickDipsd(hole, window_m)(data | {"outputs": outputs, "precision": "float32"})
-        engines.SaveLogd(folder)(picked)
+        picked = engines.PickDipsd(hole, window_m, unit)(data | {"outputs": outputs, "precision": "float32"})
+        engines.SaveLogd(folder, result_unit=unit)(picked)

@@ -6,8 +6,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from custom_nets.io.labels import read_mask_pair
 from custom_nets.io.logs import labelme_classes, read_labelme
-from custom_nets.utils.conventions import LithosegError
+from custom_nets.transforms import LoadLogd
+from custom_nets.utils.conventions import UNLABELLED, LithosegError
 
 IMAGE = np.random.default_rng(0).integers(0, 256, (60, 40), np.uint8)
 Y, X = np.mgrid[:60, :40]
@@ -114,6 +116,26 @@ def test_image_beside(tmp_path, stated, name):
 def test_bad_annotations(tmp_path, changes, cause):
     with pytest.raises(LithosegError, match=rf"well\.json: [^\n]*{cause}[^\n]*$"):
         read_labelme(saved(tmp_path, **changes))
+
+
+def test_what_is_ignored_is_neither_fracture_nor_rock(tmp_path):
+    ignored = shape("rectangle", (0, 30), (39, 59), label="__ignore__")
+    assert not read_labelme(saved(tmp_path, ignored)).mask.any() and not labelme_classes(tmp_path / "well.json")
+    path = saved(tmp_path, shape("rectangle", (0, 20), (9, 39)), ignored)
+    truth = np.where(Y >= 30, UNLABELLED, box(0, 20, 9, 39))
+    Image.fromarray(IMAGE * 0).save(tmp_path / "mask.png")
+    np.testing.assert_array_equal(read_mask_pair(tmp_path / "mask.png", path, classes=["crack"])[1], truth)
+    np.testing.assert_array_equal(LoadLogd()({"image": path, "label": path})["label"], truth)
+
+
+def test_labels_in_a_windows_code_page_are_read_and_told_apart(tmp_path):
+    def in_gbk(*labels):
+        path = saved(tmp_path, *(shape("rectangle", (0, 0), (9, 9), label=label) for label in labels))
+        path.write_bytes(json.dumps(json.loads(path.read_bytes()), ensure_ascii=False).encode("gbk"))
+        return path
+
+    np.testing.assert_array_equal(read_labelme(in_gbk("裂缝")).mask, box(0, 0, 9, 9))
+    assert len(labelme_classes(in_gbk("裂缝", "溶洞"))) == 2
 
 
 def test_truncated_json(tmp_path):

@@ -127,9 +127,10 @@ def test_depths_in_doubt_give_no_dips(tmp_path):
     assert "too coarse" in (tmp_path / "w_summary.json").read_text()
 
 
-def test_margins_are_pointed_out(tmp_path):
-    log(save(tmp_path / "w.png", np.pad(IMAGE, ((0, 0), (20, 10)), constant_values=255)), "--out", tmp_path)
-    assert "30 columns at its edges" in (tmp_path / "w_summary.json").read_text()
+def test_a_blank_edge_that_may_be_a_gap_is_kept_and_pointed_out(tmp_path):
+    log(save(tmp_path / "w.png", np.where(np.arange(180) < 20, np.uint8(255), IMAGE)), "--out", tmp_path)
+    assert "20 columns at its edges" in (tmp_path / "w_summary.json").read_text()
+    np.testing.assert_allclose(read_table(tmp_path / "w_picks.csv")["apparent_azimuth_deg"], AZIMUTHS, atol=1)
 
 
 def test_a_bad_log_spares_the_others(tmp_path):

@@ -1,5 +1,4 @@
 import io
-import logging
 import struct
 import subprocess
 import sys
@@ -20,7 +19,7 @@ from PIL import Image, ImageOps
 from scipy.ndimage import gaussian_filter
 
 from custom_nets.io.logs import ImageLog, log_name, read_log, write_picture
-from custom_nets.io.logs.depths import Depths, on_even_grid
+from custom_nets.io.logs.depths import on_even_grid
 from custom_nets.utils.conventions import LithosegError
 
 RNG = np.random.default_rng(0)
@@ -201,7 +200,7 @@ COUNT = np.arange(24)
     ],
 )
 def test_csv_layouts(tmp_path, header, columns, unit):
-    log = read_log(saved(tmp_path / "a.csv", [*map(",".join, header), *rows(*columns)]))
+    log = read_log(saved(tmp_path / "a.csv", [*map(",".join, header), *rows(*columns)]), depth_unit="m")
     check(log, VALUES, unit and 1200.5 * unit, unit and 0.025 * unit)
 
 
@@ -247,11 +246,11 @@ def test_a_bare_matrix_keeps_its_null_rows_and_its_gradient(tmp_path):
     check_picture(saved(tmp_path / "a.csv", rows(gradient)), gradient)
 
 
-def test_metres_are_assumed_aloud(tmp_path, caplog):
-    with caplog.at_level(logging.INFO):
-        for name in ("Depth (m)", "Depth"):
-            check(read_log(saved(tmp_path / "a.csv", [",".join([name, *NAMES]), *rows(DEPTH, VALUES)])))
-    assert len(caplog.messages) == 1 and "metres" in caplog.text
+def test_depths_without_a_unit_stay_unknown_until_it_is_given(tmp_path):
+    path = saved(tmp_path / "a.csv", [",".join(["Depth", *NAMES]), *rows(DEPTH, VALUES)[::-1]])
+    check_picture(path, VALUES)
+    check(read_log(path, depth_unit="ft"), VALUES, 1200.5 * FOOT, 0.025 * FOOT)
+    check(read_log(saved(path, [",".join(["Depth (m)", *NAMES]), *rows(DEPTH, VALUES)]), depth_unit="ft"))
 
 
 @pytest.mark.parametrize(
@@ -328,7 +327,7 @@ def test_several_images_are_listed_and_chosen(tmp_path):
     both = np.hstack([VALUES + 1, VALUES])
     frames = [("BOREHOLE-DEPTH", "m", DEPTH + 9, {"AMPM": GREY}), ("BOREHOLE-DEPTH", "m", DEPTH, {"TTM": VALUES})]
     for path, channel in [
-        (saved(tmp_path / "a.csv", [",".join(["Depth", *names]), *rows(DEPTH, both)]), "tt"),
+        (saved(tmp_path / "a.csv", [",".join(["Depth (m)", *names]), *rows(DEPTH, both)]), "tt"),
         (write_las(tmp_path / "a.las", dict(zip(names, both.T, strict=True))), "TTM"),
         (write_dlis(tmp_path / "a.dlis", frames), "ttm"),
     ]:
@@ -371,7 +370,7 @@ def test_damaged_files(tmp_path, suffix):
 def gridded(depth, pixels=None, nulls=None):
     """By default each pixel is the number of its row in the file."""
     pixels = np.repeat(np.arange(len(depth), dtype=np.float32), 8).reshape(-1, 8, 1) if pixels is None else pixels
-    return on_even_grid(ImageLog(Path("a.csv"), pixels, nulls), Depths(np.asarray(depth), 1))
+    return on_even_grid(ImageLog(Path("a.csv"), pixels, nulls), np.asarray(depth))
 
 
 @given(

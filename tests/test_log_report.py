@@ -23,10 +23,10 @@ MASK = draw([(300, 20, 300), *((row, 50, 90) for row in (3500, 3700, 3900, 4100)
 IMAGE = image_of(MASK) // np.where(np.arange(6000) < 5000, 1, 3).astype(np.uint8)[:, None]  # It ends in dark rock.
 
 
-def report(folder, pixels, mask, hole, nulls=None):
-    log = ImageLog(Path(folder, f"{NAME}.png"), pixels[..., None], nulls)
+def report(folder, pixels, mask, hole, nulls=None, unit=None, **about):
+    log = ImageLog(Path(folder, f"{NAME}.png"), pixels[..., None], nulls, **about)
     data = {"name": NAME, "log": log, "image": scale_log(log.pixels, nulls), "pred": mask, "channel": CHANNEL}
-    write_results(folder, data, hole)
+    write_results(folder, data, hole, unit=unit)
     return (folder / f"{NAME}_report.html").as_uri()
 
 
@@ -100,6 +100,16 @@ def test_the_tracks_share_one_depth_axis(page):
     by_id(page, "show-picks").click()
     red, _, blue = colour_at(page, "overlay", 0.25, 0.5)
     assert blue - red > (FRACTURE[2] - FRACTURE[0]) / 2
+
+
+def test_a_page_in_feet_whose_left_edge_is_not_at_zero(browser, tmp_path):
+    browser.get(report(tmp_path, IMAGE, MASK, HOLE, unit="ft", left_edge_deg=-20))
+    by_id(browser, "goto").send_keys(f"{1007.4 / 0.3048:.3f}", Keys.ENTER)  # The plane at row 3700 is there at 180°.
+    pointer_at(browser, "overlay", 0.5, 0.5).perform()
+    assert re.search(r"3305\.1\d\d ft, set 1\nTrue dip 45\.[01]° towards 70\.0°", by_id(browser, "tip").text)
+    pointer_at(browser, "p21", 0.5, 0.5).perform()
+    assert re.search(r"3305.0\d to 3310.0\d ft\nP10: 0.6 per ft", by_id(browser, "tip").text)
+    assert not re.search(r"\bm\b", browser.find_element("tag name", "main").text) and not console_errors(browser)
 
 
 def test_wheel_drag_keys_and_overview(page):

@@ -16,7 +16,7 @@ from custom_nets.engines.workflow import config_settings
 from custom_nets.io.outputs import Outputs
 from custom_nets.options.values import as_flag
 from custom_nets.pipelines.batch import BatchRun
-from custom_nets.pipelines.destination import Destination
+from custom_nets.pipelines.destination import Destination, Input
 from custom_nets.pipelines.pipeline import Pipeline, Prepared, Segmented
 from custom_nets.training.processes import join_for_inference
 from custom_nets.utils.conventions import Item, LithosegError
@@ -62,7 +62,7 @@ class CoreEvaluator(SupervisedEvaluator):
         if not self.state.epoch_length:
             raise LithosegError("--dataset_dir is missing; add it, with the folder of the scans.")
         pipeline = Pipeline(self._prepare, self.network, self.inferer, self._finish)
-        paths = {item["name"]: Path(item.get("image", "")) for item in self.dataset.data}
+        paths = {item["name"]: _as_input(item.get("image", "")) for item in self.dataset.data}
         destination = self._destination()
         self.inputs = BatchRun(
             pipeline, paths, destination, join_for_inference() if destination and self.batch else None
@@ -99,3 +99,7 @@ class CoreEvaluator(SupervisedEvaluator):
         # An input that failed or was skipped has no output for metrics and handlers to read.
         if self.state.output or event_name != Events.ITERATION_COMPLETED:
             super()._fire_event(event_name, *args, **kwargs)
+
+
+def _as_input(image: Any) -> Input:
+    return image if isinstance(image, tuple) else Path(image)

@@ -6,6 +6,7 @@ Each reads the options that its config hands over, and calls the step. See `opti
 from __future__ import annotations
 
 from abc import abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,12 +17,12 @@ from custom_nets.analysis.log.dips import Hole
 from custom_nets.analysis.log.result import interpret
 from custom_nets.bundle.provenance import Provenance, provenance_of
 from custom_nets.io.checkpoint import read_checkpoint
-from custom_nets.io.datasets import find_logs, find_scans
+from custom_nets.io.datasets import find_scans
 from custom_nets.options.cores import CoreOptions
 from custom_nets.options.logs import HoleOptions, LogOptions
 from custom_nets.options.values import as_flag, as_path
 from custom_nets.pipelines.core import check_measurable, core_files, finish_core
-from custom_nets.pipelines.log import finish_log, log_files
+from custom_nets.pipelines.log import finish_log, list_inputs, log_files
 from custom_nets.pipelines.pipeline import Segmented
 from custom_nets.utils.conventions import Item
 
@@ -31,11 +32,10 @@ def list_scans(dataset_dir: object) -> list[Item]:
     return [] if dataset_dir is None else _items(find_scans(_places(dataset_dir)))
 
 
-def list_logs(dataset_dir: object, survey: object = None) -> list[Item]:
-    """The same for logs. A `survey` that lies among them is not one."""
-    return (
-        [] if dataset_dir is None else _items(find_logs(_places(dataset_dir), HoleOptions.read(survey=survey).survey))
-    )
+def list_logs(dataset_dir: object, survey: object = None, join: object = None) -> list[Item]:
+    """The same for logs. A `survey` that lies among them is not one, and with `join` a folder's pictures are one."""
+    options = LogOptions.read(survey=survey, join=join)
+    return [] if dataset_dir is None else _items(list_inputs(_places(dataset_dir), options))
 
 
 def make_hole(**options: object) -> Hole:
@@ -70,8 +70,9 @@ class CheckMemoryd(Transform):
 class PickDipsd(Transform):
     """Adds ``planes``, the `Interpretation` of the mask ``pred``."""
 
-    def __init__(self, hole: Hole | None = None, window_m: object = None) -> None:
-        self.hole, self.window_m = hole or Hole(), LogOptions.read(window_m=window_m).window_m
+    def __init__(self, hole: Hole | None = None, window_m: object = None, result_unit: object = None) -> None:
+        self.hole = hole or Hole()
+        self.window_m = LogOptions.read(window_m=window_m, result_unit=result_unit).density_window_m
 
     def __call__(self, data: Item) -> Item:
         return data | {"planes": interpret(data["log"], data["pred"], data["image"].nulls, self.hole, self.window_m)}
@@ -130,7 +131,7 @@ def _places(dataset_dir: object) -> list[Path]:
     return [as_path("dataset_dir", place) for place in places]
 
 
-def _items(inputs: dict[str, Path]) -> list[Item]:
+def _items(inputs: Mapping[str, object]) -> list[Item]:
     return [{"name": name, "image": path} for name, path in inputs.items()]
 
 

@@ -71,7 +71,7 @@ def read_log_label(path: Path) -> LogLabel:
     values = log.pixels[..., 0] if log.pixels.shape[2] == 1 else log.pixels @ np.array([65536, 256, 1], np.int32)
     if log.nulls is not None and values.dtype.kind != "f":
         values = np.where(log.nulls, 0, values)
-    return LogLabel(path, values if log.file_rows is None else values[log.file_rows])
+    return LogLabel(path, log.as_in_file(values))
 
 
 def open_core_label(path: Path, raw: RawLayout | None = None) -> Volume:
@@ -132,7 +132,7 @@ def _drawn(label: Path, classes: Collection[str] | None) -> NDArray[np.int8]:
                 f"{label}: its classes are {', '.join(sorted(present)) or 'none'}, not {', '.join(sorted(absent))}; "
                 "name the fractures with --classes."
             )
-    return read_labelme(label, classes=classes).mask.view(np.int8)
+    return read_labelme(label, classes=classes).label
 
 
 def is_labelme(path: Path) -> bool:

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from custom_nets.io.datasets import find_logs
 from custom_nets.io.labels import open_core_label
-from custom_nets.io.logs import ImageLog, read_log
+from custom_nets.io.logs import ImageLog, pictures, read_log
 from custom_nets.io.logs.image_log import new_log
 from custom_nets.io.volumes import Volume, open_volume, raw_layout, with_voxel_size
 from custom_nets.io.volumes.geometry import unplaced_header
@@ -41,9 +42,18 @@ def open_mask(name: str, mask: PathOrArray, options: RawOptions) -> Volume:
     return _volume(name, mask, "biuf", _ARRAY if name == "mask" else Path(name))
 
 
-def open_log(image: PathOrArray, channel: str | None) -> ImageLog:
+def pictures_to_join(image: object) -> list[Path]:
+    """The pictures of a folder or a list, or a single one. Any other log is not joined, and gives none."""
+    places = image if isinstance(image, list | tuple) else [image]
+    if not all(isinstance(place, str | os.PathLike) for place in places):
+        return []
+    found = find_logs(as_path("image", place) for place in places).values()
+    return [path for path in found if path.suffix.lower() in pictures.SUFFIXES]
+
+
+def open_log(image: PathOrArray, channel: str | None, depth_unit: str | None) -> ImageLog:
     if isinstance(image, str | os.PathLike):
-        return read_log(as_path("image", image), channel)
+        return read_log(as_path("image", image), channel, depth_unit)
     values = _array("image", image, "(rows, columns) or (rows, columns, colours)", "iuf")
     if values.shape[2] not in (1, 3, 4):
         raise LithosegError(f"image: its shape is {values.shape}; give (rows, columns), with 1, 3 or 4 colours last.")

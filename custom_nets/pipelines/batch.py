@@ -6,12 +6,11 @@ import logging
 from collections.abc import Mapping
 from contextlib import nullcontext
 from itertools import chain
-from pathlib import Path
 from typing import Any
 
 from custom_nets.inferers import SlabInferer
 from custom_nets.io.outputs import clear_leftovers
-from custom_nets.pipelines.destination import Destination
+from custom_nets.pipelines.destination import Destination, paths_of
 from custom_nets.pipelines.pipeline import Pipeline
 from custom_nets.pipelines.shared_scan import follow, leading
 from custom_nets.training.processes import Processes
@@ -45,7 +44,7 @@ class BatchRun:
         self._by_slabs = isinstance(pipeline.inferer, SlabInferer) and len(inputs) < processes.count
         self._own = set(inputs if self._by_slabs else list(inputs)[processes.rank :: processes.count])
         if destination:
-            self._paths = set(map(Path.resolve, inputs.values()))
+            self._paths = {path.resolve() for given in inputs.values() for path in paths_of(given)}
             clear_leftovers(destination.folder)
 
     def run(self) -> None:

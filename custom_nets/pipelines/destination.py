@@ -19,6 +19,9 @@ from custom_nets.utils.conventions import LithosegError
 
 logger = logging.getLogger(__name__)
 
+Input = Path | tuple[Path, ...]
+"""A file or a folder, or the pictures of one folder that are joined into one log."""
+
 
 @dataclass(frozen=True)
 class Destination:
@@ -35,12 +38,13 @@ class Destination:
     overwrite: bool = False
 
     @contextmanager
-    def outputs(self, name: str, path: Path, inputs: Collection[Path]) -> Iterator[Outputs | None]:
-        """The `Outputs` of the input `path`, which are free to be written, or None if they are finished.
+    def outputs(self, name: str, given: Input, inputs: Collection[Path]) -> Iterator[Outputs | None]:
+        """The `Outputs` of the `given` input, which are free to be written, or None if they are finished.
 
         If `name` has the results of another input, these are named after the input's folder too.
         """
-        source, longer = source_of(path), f"{path.resolve().parent.name}_{name}"
+        path = given[0].parent if isinstance(given, tuple) else given
+        source, longer = source_of(given), f"{path.resolve().parent.name}_{name}"
         earlier = [own for own in (name, longer) if (of := Record.read(self.folder, own).source) and of.is_same(source)]
         for chosen in chain(earlier, [name, longer], (f"{longer}_{number}" for number in count(2))):
             with Outputs(self.folder, chosen, source, [__version__, self.settings], self.overwrite, inputs) as outputs:
@@ -59,11 +63,15 @@ class Destination:
                 return
 
 
-def source_of(path: Path) -> Source:
-    if not path.exists():
-        raise LithosegError(f"{path}: no such file; check the path.")
-    with reading(path):
-        return Source.of_files(path, files_of(path))
+def source_of(given: Input) -> Source:
+    for missing in (path for path in paths_of(given) if not path.exists()):
+        raise LithosegError(f"{missing}: no such file; check the path.")
+    with reading(path := given[0].parent if isinstance(given, tuple) else given):
+        return Source.of_files(path, given if isinstance(given, tuple) else files_of(path))
+
+
+def paths_of(given: Input) -> tuple[Path, ...]:
+    return given if isinstance(given, tuple) else (given,)
 
 
 def settings_of(options: Options, provenance: Mapping[str, str] | None = None) -> dict[str, object]:

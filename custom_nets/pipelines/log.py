@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
@@ -10,19 +11,22 @@ from pathlib import Path
 from custom_nets.analysis.log.dips import Hole
 from custom_nets.analysis.log.result import Interpretation, LogResult, interpret
 from custom_nets.analysis.log.summary import summarise_log
+from custom_nets.analysis.log.units import in_unit
 from custom_nets.bundle.provenance import Provenance, open_model
 from custom_nets.inferers import LogInferer
 from custom_nets.io.datasets import MASK_SUFFIX, find_logs
-from custom_nets.io.logs import write_picture
+from custom_nets.io.logs import pictures, write_picture
 from custom_nets.io.outputs import Outputs
-from custom_nets.io.sources import PathOrArray, open_log
+from custom_nets.io.sources import PathOrArray
 from custom_nets.io.tables import write_json
 from custom_nets.options.logs import LogOptions
 from custom_nets.pipelines.batch import BatchRun
-from custom_nets.pipelines.destination import Destination, listed, settings_of
+from custom_nets.pipelines.destination import Destination, Input, listed, settings_of
 from custom_nets.pipelines.pipeline import Pipeline, Prepared, Segmented
 from custom_nets.training.processes import join_for_inference
 from custom_nets.transforms import scale_log
+from custom_nets.transforms.log_wall import open_wall
+from custom_nets.utils.conventions import LithosegError
 
 logger = logging.getLogger(__name__)
 
@@ -36,7 +40,7 @@ def log_pipeline(options: LogOptions, progress: bool = False) -> tuple[Pipeline,
     model, provenance = open_model("log", options.bundle, options.device, options.amp)
 
     def finish(found: Segmented, outputs: Outputs | None) -> LogResult:
-        planes = interpret(found.original, found.mask, found.image.nulls, hole, options.window_m)
+        planes = interpret(found.original, found.mask, found.image.nulls, hole, options.density_window_m)
         return finish_log(options, provenance, found, planes, outputs)
 
     inferer = LogInferer(amp=options.amp, progress=progress)
@@ -44,7 +48,7 @@ def log_pipeline(options: LogOptions, progress: bool = False) -> tuple[Pipeline,
 
 
 def prepare_log(options: LogOptions, scaling: str, image: PathOrArray) -> Prepared:
-    log = open_log(image, options.channel)
+    log = open_wall(image, options)
     return Prepared(log, scale_log(log.pixels, log.nulls, scaling))
 
 
@@ -57,9 +61,9 @@ def finish_log(
 ) -> LogResult:
     """Summarises a log that has been picked, and with `outputs` renders and writes its results."""
     log, model = found.original, provenance and {**provenance, "precision": found.precision}
-    summary = summarise_log(log, found.image.nulls, planes, options.channel, model)
-    mask = found.mask if log.file_rows is None else found.mask[log.file_rows]
-    result = LogResult(mask, summary, {**planes.picks, "set": planes.structure.set_numbers})
+    summary = summarise_log(log, found.image.nulls, planes, options, model)
+    picks = in_unit(planes.picks, options.result_unit) | {"set": planes.structure.set_numbers}
+    result = LogResult(log.as_in_file(found.mask), summary, picks)
     if outputs:
         _write(options, found, planes, result, outputs)
     return result
@@ -67,9 +71,26 @@ def finish_log(
 
 def segment_logs(images: Sequence[Path], out: Path, overwrite: bool, options: LogOptions) -> None:
     """Writes the results of logs, and of folders of logs, into `out`."""
-    inputs, (pipeline, provenance) = find_logs(images, options.survey), log_pipeline(options, progress=True)
+    inputs, (pipeline, provenance) = list_inputs(images, options), log_pipeline(options, progress=True)
     destination = Destination(out, log_files(options), settings_of(options, provenance), overwrite)
     BatchRun(pipeline, inputs, destination, join_for_inference()).run()
+
+
+def list_inputs(places: Sequence[Path], options: LogOptions) -> dict[str, Input]:
+    """The logs by name. With ``join``, the pictures of each folder are one, which has the folder's name."""
+    inputs: dict[str, Input] = {}
+    holes: dict[Path, list[Path]] = defaultdict(list)
+    for name, path in find_logs(places, options.survey).items():
+        if options.join and path.suffix.lower() in pictures.SUFFIXES:
+            holes[path.parent.resolve()].append(path)
+        else:
+            inputs[name] = path
+    names = [name.casefold() for name in (*inputs, *(folder.name for folder in holes))]
+    for folder, paths in holes.items():
+        name = folder.name if names.count(folder.name.casefold()) == 1 else f"{folder.parent.name}_{folder.name}"
+        if inputs.setdefault(name, tuple(paths)) != tuple(paths):
+            raise LithosegError(f"{folder}: another input has the same name, {name}; rename one of them.")
+    return inputs
 
 
 def log_files(options: LogOptions) -> list[str]:
@@ -83,18 +104,18 @@ def _write(options: LogOptions, found: Segmented, planes: Interpretation, result
     from custom_nets.report.log_report import write_log_report
     from custom_nets.report.log_tables import write_density, write_density_las, write_picks
 
-    name, summary, structure = outputs.name, result.summary, planes.structure
+    name, summary, structure, unit = outputs.name, result.summary, planes.structure, options.result_unit
     writers: dict[str, Callable[[Path], None]] = {
-        _REPORT: lambda path: write_log_report(path, name, found.image, found.mask, planes, summary),
+        _REPORT: lambda path: write_log_report(path, name, found.image, found.mask, planes, summary, unit),
         _MASK: lambda path: write_picture(path, result.mask),
-        _PICKS: lambda path: write_picks(path, planes.picks, structure),
-        _DENSITY: lambda path: write_density(path, structure, planes.hole, found.original.file_rows),
+        _PICKS: lambda path: write_picks(path, result.picks),
+        _DENSITY: lambda path: write_density(path, structure, planes.hole, found.original.file_rows, unit),
         _SUMMARY: lambda path: write_json(path, summary),
     }
     if structure.edge_depths_m is not None:
-        writers[_LAS] = lambda path: write_density_las(path, name, structure, summary)
+        writers[_LAS] = lambda path: write_density_las(path, name, structure, summary, unit)
     if options.preview:
-        writers[_PREVIEW] = lambda path: write_log_preview(path, found.image, found.mask, planes.sinusoids, planes.hole)
+        writers[_PREVIEW] = lambda path: write_log_preview(path, found.image, found.mask, planes, unit)
     for file, write in writers.items():
         with outputs.writing(file.format(name)) as path:
             write(path)

@@ -2,28 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
-from custom_nets.analysis.log.dips import Hole
-from custom_nets.analysis.sinusoids import Sinusoid
+from custom_nets.analysis.log.result import Interpretation
 from custom_nets.io.logs import write_picture
 from custom_nets.report.log_pictures import FRACTURE, busiest_row, shown
 from custom_nets.transforms.log_scaling import ScaledLog
+from custom_nets.utils.conventions import RESULT_UNITS
 
 _MAX_ROWS = 4000
 _TRACK, _GUTTER, _AXIS, _TITLE = 360, 8, 70, 20
 _PICK = (0, 220, 60)
 
 
-def write_log_preview(
-    path: Path, log: ScaledLog, mask: NDArray[np.bool_], picks: Sequence[Sinusoid], hole: Hole
-) -> None:
+def write_log_preview(path: Path, log: ScaledLog, mask: NDArray[np.bool_], planes: Interpretation, unit: str) -> None:
     """The image, its mask and its picks side by side. Of a long well, the interval with the most picks."""
+    picks, hole = planes.sinusoids, planes.hole
     busiest = busiest_row(np.array([pick.row for pick in picks]), _MAX_ROWS)
     top = int(np.clip(busiest - 100, 0, max(0, len(mask) - _MAX_ROWS)))
     rows = slice(top, min(top + _MAX_ROWS, len(mask)))
@@ -47,6 +45,6 @@ def write_log_preview(
     depths = hole.depth_m(ticks)
     for i, row in enumerate(ticks):
         draw.line((_AXIS - 6, _TITLE + row - top, _AXIS, _TITLE + row - top), "black")
-        label = f"{row:.0f}" if depths is None else f"{depths[i]:.2f} m"
+        label = f"{row:.0f}" if depths is None else f"{depths[i] / RESULT_UNITS[unit]:.2f} {unit}"
         draw.text((_AXIS - 8, _TITLE + row - top), label, "black", anchor="rm")
     write_picture(path, np.asarray(page))

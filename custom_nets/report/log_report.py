@@ -14,10 +14,12 @@ from custom_nets.analysis.log.density import TERZAGHI_CAP, WINDOW_ROWS
 from custom_nets.analysis.log.dips import Hole
 from custom_nets.analysis.log.result import Interpretation
 from custom_nets.analysis.log.structure import Structure
+from custom_nets.analysis.log.units import in_unit
 from custom_nets.report.log_pictures import FRACTURE, NULL, TILE_ROWS, busiest_row, make_tiles
 from custom_nets.report.log_plots import rose, set_colour, stereonet
 from custom_nets.report.page import write_page
 from custom_nets.transforms.log_scaling import ScaledLog
+from custom_nets.utils.conventions import RESULT_UNITS
 
 _OPENING_CIRCUMFERENCES = 3  # The first view's length, at which the wall has about its true shape.
 _OPENING_ROWS = (200, 2400)
@@ -30,29 +32,33 @@ def write_log_report(
     mask: NDArray[np.bool_],
     planes: Interpretation,
     summary: Mapping[str, Any],
+    unit: str,
 ) -> None:
-    """Writes the page. `summary` is the content of ``NAME_summary.json``."""
+    """Writes the page. `summary` is the content of ``NAME_summary.json``, whose depths are in `unit`."""
     sinusoids, picks, hole, structure = planes.sinusoids, planes.picks, planes.hole, planes.structure
     rows, columns = mask.shape
     tiles, centres = make_tiles(image, mask), np.array([sinusoid.row for sinusoid in sinusoids])
     colours = [set_colour(number) for number in range(len(structure.sets) + 1)]
+    ends_m = hole.depth_m(np.array([0.0, rows - 1]))
     view = {
         "rows": rows,
-        "topM": hole.top_m if hole.step_m else None,
-        "stepM": hole.step_m,
+        "unit": unit,
+        "top": summary[f"top_{unit}"] if hole.step_m else None,
+        "step": summary[f"step_{unit}"],
+        "leftEdge": hole.left_edge_deg,
         "reference": summary["reference"],
         "frame": structure.frame,
         "opening": _opening(centres, structure, hole, mask.shape),
         "colours": colours,
         "nullColour": f"rgb{NULL}",
-        "picks": {column: _plain(values) for column, values in {**picks, "row": centres}.items()}
+        "picks": {column: _plain(values) for column, values in {**in_unit(picks, unit), "row": centres}.items()}
         | {
             "set": structure.set_numbers.tolist(),
             "dip": _plain(structure.dip_deg),
             "azimuth": _plain(structure.azimuth_deg),
         },
         "edges": structure.edge_rows.tolist(),
-        "density": {column: _plain(values, 6) for column, values in structure.by_interval.items()},
+        "density": {column: _plain(values, 6) for column, values in in_unit(structure.by_interval, unit).items()},
         "tileRows": TILE_ROWS,
         "overview": tiles.overview,
     }
@@ -60,12 +66,13 @@ def write_log_report(
         path,
         "log.html",
         name,
-        _settings(summary, hole, structure, mask.shape),
+        _settings(summary, hole, structure, mask.shape, unit),
         view=view,
         tiles=tiles,
         summary=summary,
         structure=structure,
-        ends_m=hole.depth_m(np.array([0.0, rows - 1])),
+        unit=unit,
+        ends=None if ends_m is None else ends_m / RESULT_UNITS[unit],
         rows=rows,
         columns=columns,
         as_numbers=image.pixels.dtype != np.uint8,
@@ -94,7 +101,9 @@ def _opening(centres: NDArray[np.float64], structure: Structure, hole: Hole, sha
     return [float(structure.edge_rows[marked.argmax()]), span]
 
 
-def _settings(summary: Mapping[str, Any], hole: Hole, structure: Structure, shape: tuple[int, ...]) -> dict[str, Any]:
+def _settings(
+    summary: Mapping[str, Any], hole: Hole, structure: Structure, shape: tuple[int, ...], unit: str
+) -> dict[str, Any]:
     def known(value: float | None, unit: str) -> str:
         return "unknown" if value is None else f"{value:.8g} {unit}"
 
@@ -106,12 +115,12 @@ def _settings(summary: Mapping[str, Any], hole: Hole, structure: Structure, shap
         "Computed on": f"{model['device']}, in {model['precision']}" if model else None,
         "Source": f"{summary['source']}, {shape[0]:,} rows by {shape[1]:,} columns",
         "Channel": summary["channel"],
-        "Top": known(hole.top_m, "m"),
-        "Step": known(hole.step_m, "m"),
-        "Hole diameter": known(hole.diameter_mm, "mm"),
+        "Top": known(summary[f"top_{unit}"], unit),
+        "Step": known(summary[f"step_{unit}"], unit),
+        "Hole diameter": known(hole.diameter_mm, "mm") + ", the calliper's median" * bool(hole.calliper),
         "Hole orientation": _orientation(hole),
         "Left edge of the image": (summary["reference"] or "unknown").replace("_", " "),
-        "Density interval": f"{structure.window_m:g} m" if structure.window_m else f"{WINDOW_ROWS} rows",
+        "Density interval": known(summary[f"window_{unit}"], unit) if structure.window_m else f"{WINDOW_ROWS} rows",
         "Terzaghi weight": f"1 / cos(apparent dip), at most {TERZAGHI_CAP}" if structure.frame else None,
     }
 

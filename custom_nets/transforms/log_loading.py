@@ -12,9 +12,11 @@ from numpy.typing import NDArray
 from custom_nets.io.labels import check_same_size, is_labelme, read_log_label
 from custom_nets.io.logs import ImageLog, log_name, read_labelme, read_log
 from custom_nets.io.volumes.nifti import is_nifti
+from custom_nets.options.logs import LogOptions
 from custom_nets.options.training import LogDataOptions
 from custom_nets.simulation import simulate_log
 from custom_nets.transforms.log_scaling import scale_log
+from custom_nets.transforms.log_wall import open_wall
 from custom_nets.utils.conventions import UNLABELLED
 
 
@@ -23,30 +25,32 @@ class LoadLogd(Transform):
 
     A path ``label`` is decoded by ``coding``, or if it is a Labelme file, which brings its own image, by ``classes``.
     ``labelled_rows``, if given, leaves the others unlabelled, and ``rows`` keeps a range of them.
+    Without a label, it is the wall alone that is read, as `open_wall` finds it.
 
     Args:
-        options: ``channel`` and ``stroke_px``.
+        stroke_px: the width of Labelme's lines.
+        options: ``channel``, and those of `LogOptions` that say which part of a file is the wall.
     """
 
-    def __init__(self, **options: object) -> None:
-        self.options = LogDataOptions.read(**options)
+    def __init__(self, stroke_px: object = None, **options: object) -> None:
+        self.stroke_px, self.options = LogDataOptions.read(stroke_px=stroke_px).stroke_px, LogOptions.read(**options)
 
     def __call__(self, data: dict[str, Any]) -> dict[str, Any]:
         part = slice(*data.get("rows", [None]))
         labels: dict[str, Any] = {}
-        if "label" in data and is_labelme(Path(data["label"])):
-            annotation = read_labelme(Path(data["label"]), self.options.stroke_px, data.get("classes"))
-            log, labels["label"] = annotation.log, annotation.mask.view(np.int8)
+        if "label" not in data:
+            log = open_wall(data["image"], self.options)
+        elif is_labelme(Path(data["label"])):
+            annotation = read_labelme(Path(data["label"]), self.stroke_px, data.get("classes"))
+            log, labels["label"] = annotation.log, annotation.label
         else:
-            log = read_log(Path(data["image"]), self.options.channel)
-            if "label" in data:
-                label = read_log_label(Path(data["label"]))
-                labels["label"] = _on_grid(data["coding"].decode(label), label.path, log)
+            log, label = read_log(Path(data["image"]), self.options.channel), read_log_label(Path(data["label"]))
+            labels["label"] = _on_grid(data["coding"].decode(label), label.path, log)
         if labels and data.get("labelled_rows"):
             data["labelled_rows"].confine(Path(data["label"]), labels["label"])
         nulls = None if log.nulls is None else log.nulls[part]
         return (
-            {"name": log_name(log.path), "channel": self.options.channel}
+            {"name": log_name(log.path) or log.path.name, "channel": self.options.channel}
             | data
             | {key: label[part] for key, label in labels.items()}
             | {"image": log.pixels[part], "nulls": nulls, "log": log}
@@ -72,13 +76,17 @@ class ScaleLogd(Transform):
 
 
 def _on_grid(label: NDArray[np.int8], path: Path, log: ImageLog) -> NDArray[np.int8]:
-    """A label with a row for each of the file's, on the log's even depths."""
-    shape = (len(log.pixels if log.file_rows is None else log.file_rows), log.pixels.shape[1])
+    """A label with the file's rows and columns, at the log's even depths and azimuths."""
+    places = log.file_rows, log.file_columns
+    rows, columns = (
+        np.arange(side) if own is None else own for side, own in zip(log.pixels.shape, places, strict=False)
+    )
+    shape = len(rows), len(columns)
     if is_nifti(path) and label.shape == shape[::-1] != shape:  # A mask seldom shows which of its axes wraps around.
         label = label.T
     check_same_size(path, label.shape, log.path, shape)
-    if log.file_rows is None:
+    if log.file_rows is log.file_columns is None:
         return label
     even = np.full(log.pixels.shape[:2], UNLABELLED, np.int8)
-    even[log.file_rows] = label
+    even[np.ix_(rows, columns)] = label
     return even

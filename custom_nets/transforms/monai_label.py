@@ -39,7 +39,7 @@ class AsWholeMaskd(Transform):
     def __call__(self, data: dict[str, Any]) -> dict[str, Any]:
         mask, image = (data["pred"][0] > 0).cpu().numpy(), data["surveyed"]
         if isinstance(image, ScaledLog):
-            mask = (mask if image.nulls is None else mask & ~image.nulls).T
+            mask = data["log"].as_in_file(mask if image.nulls is None else mask & ~image.nulls).T
         else:
             mask = Segmentation([mask.view(np.uint8)], image).array()[None]
         return data | {"pred": mask.view(np.uint8)}

@@ -30,6 +30,15 @@ DEFAULT_CONNECTIVITY = 26
 REFERENCES = ("auto", "north", "high_side")
 """What the left edge of a borehole image may face."""
 
+TURNS = {"none": 0, "left": 1, "right": -1, "transpose": 0}
+"""How a picture whose depth runs across is set upright, with the quarter turns anticlockwise that it takes."""
+
+RESULT_UNITS = {"m": 1.0, "ft": 0.3048}
+"""The units that a log's depths and densities can be given in, with their lengths in metres."""
+
+MAX_STEP_M = 0.5
+"""The coarsest step of an image log. A file with a coarser one counts its depths in some unit that it does not name."""
+
 SETTINGS = ("cube", "air", "sleeve", "masked")
 """What surrounds a simulated core."""
 

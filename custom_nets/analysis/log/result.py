@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,6 @@ from custom_nets.analysis.log.dips import Hole, dip_table
 from custom_nets.analysis.log.structure import Structure, measure_structure
 from custom_nets.analysis.sinusoids import Sinusoid, find_sinusoids
 from custom_nets.io.logs import ImageLog
-from custom_nets.options.logs import MAX_STEP_M
 from custom_nets.utils.conventions import LithosegError
 
 Mask = NDArray[np.bool_]
@@ -24,7 +23,7 @@ class LogResult:
     """A log's mask and its measurements.
 
     Attributes:
-        mask: (rows, columns), shallowest first, true on fractures.
+        mask: true on fractures, with the input's rows and columns; those of a table shallowest first.
         summary: the content of ``NAME_summary.json``.
         picks: the columns of ``NAME_picks.csv``. A pick in no set has the ``set`` 0.
     """
@@ -48,13 +47,14 @@ class Interpretation:
 
 
 def interpret(log: ImageLog, mask: Mask, nulls: Mask | None, hole: Hole, window_m: float) -> Interpretation:
-    """Picks and measures the fractures. The top and the step that `hole` lacks come from the file."""
-    # A file with a coarser step counts its depths in some unit that it does not name.
-    names = ("top_m", "step_m") if log.step_m and log.step_m <= MAX_STEP_M else ()
-    hole = replace(hole, **{name: getattr(log, name) for name in names if getattr(hole, name) is None})
+    """Picks and measures the fractures. What `hole` lacks comes from the file."""
+    hole = hole.of_log(log)
     if hole.step_m and window_m < hole.step_m:
         raise LithosegError(f"{log.path}: its rows are {hole.step_m:g} m apart; give a longer --window_m.")
     sinusoids = find_sinusoids(mask, nulls)
+    if log.interval_m and hole.top_m is not None and hole.step_m:  # A trace may reach in from a plane outside.
+        first, stop = (np.array(log.interval_m) - hole.top_m) / hole.step_m
+        sinusoids = [sinusoid for sinusoid in sinusoids if first <= sinusoid.row < stop]
     picks = dip_table(sinusoids, hole, len(log.pixels))
     structure = measure_structure(mask, nulls, sinusoids, picks, hole, window_m)
     if log.file_rows is not None:  # A row is the mask's, which has one for each of the file's.

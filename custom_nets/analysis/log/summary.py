@@ -15,7 +15,9 @@ from custom_nets.analysis.log.density import TERZAGHI_CAP
 from custom_nets.analysis.log.dips import Hole
 from custom_nets.analysis.log.result import Interpretation
 from custom_nets.analysis.log.structure import Structure
+from custom_nets.analysis.log.units import in_unit
 from custom_nets.io.logs import ImageLog
+from custom_nets.options.logs import LogOptions
 
 Mask = NDArray[np.bool_]
 Table = Mapping[str, NDArray[Any]]
@@ -25,7 +27,7 @@ _ALWAYS_NAMED = ("logged_m", "p10_per_m", "p10_corrected_per_m", "p21_per_m")
 
 
 def summarise_log(
-    log: ImageLog, nulls: Mask | None, planes: Interpretation, channel: str | None, model: Mapping[str, str] | None
+    log: ImageLog, nulls: Mask | None, planes: Interpretation, options: LogOptions, model: Mapping[str, str] | None
 ) -> dict[str, Any]:
     """The content of ``NAME_summary.json``. `nulls` include painted gaps."""
     hole, picks, structure = planes.hole, planes.picks, planes.structure
@@ -35,10 +37,12 @@ def summarise_log(
     middle = (
         [None, None] if orientation is None or np.isnan(orientation).any() else np.round(orientation, 4)[:, 0].tolist()
     )
-    return {
+    (top, _), (left, _) = log.margins
+    summary = {
         "lithoseg": __version__,
         "source": log.path.name,
-        "channel": channel,
+        "channel": options.channel,
+        "track": {"columns": [left, left + log.pixels.shape[1]], "rows": [top, top + len(log.pixels)]},
         "pick_count": len(picks["row"]),
         "fracture_share": whole_log["areal_porosity"] or 0.0,
         "null_share": 1 - structure.whole_log["imaged_share"],
@@ -53,10 +57,11 @@ def summarise_log(
         "window_m": structure.window_m,
         "terzaghi_cap": TERZAGHI_CAP,
         "sets_from": structure.frame,
-        "sets": [asdict(group) for group in structure.sets],
+        "sets": [in_unit(asdict(group), options.result_unit) for group in structure.sets],
         "model": None if model is None else dict(model),
-        "notes": [*_wishes(hole, picks), *_doubts(log, nulls, hole, picks), *_caveats(structure)],
+        "notes": [*_wishes(hole, picks), *_sources(log, hole), *_doubts(log, nulls, hole, picks), *_caveats(structure)],
     }
+    return in_unit(summary, options.result_unit)
 
 
 def _wishes(hole: Hole, picks: Table) -> list[str]:
@@ -81,6 +86,15 @@ def _wishes(hole: Hole, picks: Table) -> list[str]:
     return ["; ".join(wishes) + "."] if wishes else []
 
 
+def _sources(log: ImageLog, hole: Hole) -> Iterator[str]:
+    """How the files were read."""
+    if log.depth_unit_m is None and None in (hole.top_m, hole.step_m):
+        yield "its depths have no unit, so they are not used; add --depth_unit m or --depth_unit ft."
+    if log.vertical_m:
+        yield "its own depths are true vertical depths, which only in a vertical hole serve as measured ones."
+    yield from (*log.notes, *(hole.survey.notes if hole.survey else ()), *hole.notes)
+
+
 def _doubts(log: ImageLog, nulls: Mask | None, hole: Hole, picks: Table) -> Iterator[str]:
     if log.step_m and hole.step_m is None:
         yield f"its step of {log.step_m:g} m is too coarse for an image, and is not used; name the unit of its depths."
@@ -89,7 +103,7 @@ def _doubts(log: ImageLog, nulls: Mask | None, hole: Hole, picks: Table) -> Iter
     if nulls is not None:
         blank = np.asarray(nulls.all(axis=0))
         if (blank[0] or blank[-1]) and np.count_nonzero(np.diff(blank, append=blank[0])) == 2:
-            yield f"{blank.sum()} columns at its edges are blank; crop them if they are margins, which falsify dips."
+            yield f"{blank.sum()} columns at its edges are blank; if they are margins, leave them out with --track."
     if "dip_deg" in picks:
         if hole.reference == "auto":
             edge = "north" if hole.left_edge(len(log.pixels)) == "north" else "the high side"

@@ -2,15 +2,12 @@
 
 from custom_nets.io.logs.formats import log_name, read_log
 from custom_nets.io.logs.image_log import ImageLog
-from custom_nets.io.logs.labelme import Annotation, class_name, labelme_classes, read_labelme
-from custom_nets.io.logs.las_writer import LasItem, write_las
+from custom_nets.io.logs.labelme import class_name, labelme_classes, read_labelme
 from custom_nets.io.logs.pictures import write_picture
 from custom_nets.io.logs.survey import Survey, read_survey
 
 __all__ = [
-    "Annotation",
     "ImageLog",
-    "LasItem",
     "Survey",
     "class_name",
     "labelme_classes",
@@ -18,6 +15,5 @@ __all__ = [
     "read_labelme",
     "read_log",
     "read_survey",
-    "write_las",
     "write_picture",
 ]

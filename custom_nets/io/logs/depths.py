@@ -2,33 +2,22 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from custom_nets.io.logs.image_log import MIN_SIDE, ImageLog, blocks, check_size, is_null
+from custom_nets.io.logs.image_log import MIN_SIDE, Floats, ImageLog, blocks, check_size, is_null
 from custom_nets.utils.conventions import LithosegError
 
-Floats = NDArray[np.float64]
 _GAP_STEPS = 1.75
 _GAP_PIXELS = 2**26
 
 
-@dataclass(frozen=True)
-class Depths:
-    """One depth for each row of a file, in its order and its unit."""
-
-    values: NDArray[Any]
-    metres_per_unit: float
-    null: float | None = None
-
-
-def on_even_grid(log: ImageLog, depths: Depths) -> ImageLog:
+def on_even_grid(log: ImageLog, depths: Floats, unit_m: float = 1) -> ImageLog:
     """`log` with each row at its depth. Rows that share a place are averaged, and gaps become null rows."""
-    known = ~is_null(depths.values, depths.null)
-    given = depths.values[known].astype(np.float64)
+    known = ~is_null(depths)
+    given = depths[known].astype(np.float64)
     if len(given) < 2 or not np.ptp(given):
         raise LithosegError(f"{log.path}: its depths are null or all the same; export it with a depth for each row.")
     if given.max() <= 0:  # Elevations fall with depth, and sorting them would turn every dip around.
@@ -55,7 +44,7 @@ def on_even_grid(log: ImageLog, depths: Depths) -> ImageLog:
     identity = np.array_equal(file_rows, np.arange(len(depth)))
     if not (identity and np.array_equal(order, file_rows)):
         log = _resampled(log, order, file_rows, _gaps(steps, step) & (np.diff(listed) > 1.1 * decimal))
-    top_m, step_m = (round(float(value * depths.metres_per_unit), 12) for value in (depth[0], step))
+    top_m, step_m = (round(float(value * unit_m), 12) for value in (depth[0], step))
     return replace(log, top_m=round(top_m, 9), step_m=step_m, file_rows=None if identity else file_rows)
 
 

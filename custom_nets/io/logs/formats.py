@@ -6,7 +6,7 @@ from pathlib import Path
 
 from custom_nets.io.logs import pictures
 from custom_nets.io.logs.csv_log import read_csv
-from custom_nets.io.logs.depths import on_even_grid
+from custom_nets.io.logs.curves import with_curves
 from custom_nets.io.logs.dlis import read_dlis
 from custom_nets.io.logs.image_log import ImageLog, reading
 from custom_nets.io.logs.las import read_las
@@ -23,11 +23,17 @@ def log_name(path: Path) -> str | None:
     return next((path.name[: -len(suffix)] for suffix in SUFFIXES if path.name.lower().endswith(suffix)), None)
 
 
-def read_log(path: Path, channel: str | None = None) -> ImageLog:
+def is_table(path: Path) -> bool:
+    """Whether a file is of a format that holds measurements alone, and never a plot."""
+    return path.suffix.lower() in _WITH_DEPTHS
+
+
+def read_log(path: Path, channel: str | None = None, depth_unit: str | None = None) -> ImageLog:
     """Reads and checks a whole image log, or the mask of one.
 
     Args:
         channel: the image to take from a CSV, LAS or DLIS file that has several. Other formats ignore it.
+        depth_unit: such as ``ft``, for depths whose file names no unit. Without it they stay unknown.
     """
     with reading(path):
         if (name := log_name(path)) is None:
@@ -37,5 +43,4 @@ def read_log(path: Path, channel: str | None = None) -> ImageLog:
             return pictures.read_picture(path)
         if suffix in nifti.SUFFIXES:
             return read_nifti(path)
-        log, depths = _WITH_DEPTHS[suffix](path, channel)
-        return log if depths is None else on_even_grid(log, depths)
+        return with_curves(*_WITH_DEPTHS[suffix](path, channel), depth_unit)

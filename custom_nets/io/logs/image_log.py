@@ -4,20 +4,32 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from custom_nets.utils.conventions import LithosegError
+from custom_nets.utils.conventions import MAX_STEP_M, TURNS, LithosegError
 
 MAX_PIXELS = 2**31
 MIN_SIDE = 8
 BLOCK_ROWS = 4096
 _SENTINELS = (-999, -999.25, -999.99, -9999, -9999.25, -9999.99, -32767, -32768, -99999, -99999.25, -999999)
 _HUGE = 1e30
+
+
+Floats = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class HoleCurves:
+    """A file's own measurements of the hole: their `names`, and (curves, samples) `values` at the image's `rows`."""
+
+    names: str
+    rows: Floats
+    values: Floats
 
 
 @dataclass(frozen=True)
@@ -27,10 +39,17 @@ class ImageLog:
     Attributes:
         pixels: (rows, columns, 1 or 3), in C order and the file's own dtype; floats are float32.
         nulls: (rows, columns), where nothing was measured and `pixels` is arbitrary; None if there is no such place.
-        top_m: the depth of row 0.
-        step_m: the depth from one row to the next.
-        file_rows: for each row of the file, sorted shallowest first, its row in `pixels`; None for the identity.
-            ``mask[file_rows]`` has the input's size.
+        top_m, step_m: the measured depth of row 0, and from one row to the next.
+        vertical_m: the same two, in their place, if the file gives only true vertical depths.
+        depth_unit_m: the length of the file's unit of depth; None if it lists depths and their unit is unknown.
+        file_rows, file_columns: for each row of the file, shallowest first, and each of its columns, by rising number,
+            the one in `pixels`; None for the identity.
+        left_edge_deg: the azimuth at which column 0 begins. It is within one column of 0°.
+        direction, calliper: the hole's inclination and azimuth in degrees, and its diameters in millimetres.
+        margins: the rows above and below, and the columns left and right, that were cut from a plot.
+        turn: how the picture was turned upright; see `TURNS`.
+        interval_m: the depths between which the log was cut. Its top and step are then final.
+        notes: what the user should know of how it was read.
     """
 
     path: Path
@@ -38,7 +57,40 @@ class ImageLog:
     nulls: NDArray[np.bool_] | None = None
     top_m: float | None = None
     step_m: float | None = None
+    vertical_m: tuple[float, float] | None = None
+    depth_unit_m: float | None = 1.0
     file_rows: NDArray[np.intp] | None = None
+    file_columns: NDArray[np.intp] | None = None
+    left_edge_deg: float = 0.0
+    direction: HoleCurves | None = None
+    calliper: HoleCurves | None = None
+    margins: tuple[tuple[int, int], tuple[int, int]] = ((0, 0), (0, 0))
+    turn: str = "none"
+    interval_m: tuple[float, float] | None = None
+    notes: tuple[str, ...] = ()
+
+    def noting(self, note: str) -> ImageLog:
+        return replace(self, notes=(*self.notes, note))
+
+    def depths(self, top_m: float | None, step_m: float | None, is_vertical: bool) -> tuple[float | None, float | None]:
+        """The top and the step that hold: the user's, and for those that are None the file's."""
+        if self.interval_m:
+            return self.top_m, self.step_m
+        if self.vertical_m and step_m is None and not is_vertical:
+            raise LithosegError(
+                f"{self.path}: its depths are true vertical depths, but dips need measured ones; export it by measured "
+                "depth, give the step along the hole with --step_m, or add --inclination_deg 0 for a vertical hole."
+            )
+        own = self.vertical_m if self.vertical_m and is_vertical else (self.top_m, self.step_m)
+        own_top, own_step = own if own[1] and own[1] <= MAX_STEP_M else (None, None)
+        return own_top if top_m is None else top_m, step_m or own_step
+
+    def as_in_file(self, mask: NDArray[Any]) -> NDArray[Any]:
+        """A (rows, columns) `mask` of `pixels`, laid out as the file is, with 0 in its margins."""
+        mask = mask if self.file_rows is None else mask[self.file_rows]
+        mask = mask if self.file_columns is None else mask[:, self.file_columns]
+        mask = np.pad(mask, self.margins) if np.any(self.margins) else mask
+        return mask.T if self.turn == "transpose" else np.rot90(mask, -TURNS[self.turn])
 
 
 @contextmanager

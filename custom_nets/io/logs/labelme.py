@@ -20,9 +20,11 @@ from PIL import Image, ImageDraw
 from custom_nets.io.logs import pictures
 from custom_nets.io.logs.formats import read_log
 from custom_nets.io.logs.image_log import ImageLog, reading
-from custom_nets.utils.conventions import LithosegError
+from custom_nets.utils.conventions import UNLABELLED, LithosegError
 
-_BACKGROUND = "_background_"
+_FRACTURE, _IGNORED = 1, 2
+_OWN_INKS = {"_background_": 0, "__ignore__": _IGNORED}
+"""The labels that Labelme itself gives a meaning."""
 _LEAST_POINTS = {
     **{"polygon": 3, "oriented_rectangle": 4, "rectangle": 2, "circle": 2},
     **{"line": 2, "linestrip": 1, "point": 1, "points": 1, "mask": 2},
@@ -32,11 +34,17 @@ _FARTHEST_PX = 2**24
 
 @dataclass(frozen=True)
 class Annotation:
-    """An image and its (rows, columns) fracture mask. `image_path` is None if the image is only embedded."""
+    """An image, its fractures and its `ignored` pixels. `image_path` is None if the image is only embedded."""
 
     log: ImageLog
     mask: NDArray[np.bool_]
+    ignored: NDArray[np.bool_]
     image_path: Path | None
+
+    @property
+    def label(self) -> NDArray[np.int8]:
+        """(rows, columns): 0 for rock, 1 for fracture and `UNLABELLED`."""
+        return np.where(self.ignored, np.int8(UNLABELLED), self.mask)
 
 
 def labelme_classes(path: Path) -> set[str]:
@@ -46,7 +54,7 @@ def labelme_classes(path: Path) -> set[str]:
 
 
 def read_labelme(path: Path, stroke_px: float = 3, classes: Collection[str] | None = None) -> Annotation:
-    """Draws a file's shapes in their order. Those labelled ``_background_`` erase.
+    """Draws a file's shapes in their order. Those labelled ``_background_`` erase, and ``__ignore__`` unlabel.
 
     Args:
         stroke_px: the width of lines and points, rounded to whole pixels.
@@ -60,19 +68,21 @@ def read_labelme(path: Path, stroke_px: float = 3, classes: Collection[str] | No
             raise LithosegError(
                 f"{path}: it has several labels ({', '.join(sorted(wanted))}); name the fractures with --classes."
             )
-        inks = {class_name(name): 1 for name in wanted} | {_BACKGROUND: 0}
+        inks = {class_name(name): _FRACTURE for name in wanted} | _OWN_INKS
         image_path = _image_beside(path, document)
         log = _image(path, document, image_path)
         canvas = Image.new("L", log.pixels.shape[1::-1])
         for number, shape in enumerate(document["shapes"], 1):
             if (ink := inks.get(class_name(shape["label"]))) is not None:
                 _draw(path, f"shape {number}", shape, ImageDraw.Draw(canvas), ink, width)
-        return Annotation(log, np.asarray(canvas) > 0, image_path)
+        drawn = np.asarray(canvas)
+        return Annotation(log, drawn == _FRACTURE, drawn == _IGNORED, image_path)
 
 
 def _document(path: Path) -> dict[str, Any]:
     try:
-        document = json.loads(path.read_bytes())
+        # Older Labelme writes in Windows' code page. Escaped, labels that cannot be read still differ.
+        document = json.loads(path.read_text("utf-8-sig", "surrogateescape"))
     except ValueError as error:
         raise LithosegError(f"{path}: truncated or not JSON in UTF-8 ({error}); save it again in Labelme.") from error
     shapes = document.get("shapes") if isinstance(document, dict) else None
@@ -82,7 +92,7 @@ def _document(path: Path) -> dict[str, Any]:
 
 
 def _classes(document: dict[str, Any]) -> set[str]:
-    return {class_name(shape["label"]) for shape in document["shapes"]} - {_BACKGROUND}
+    return {class_name(shape["label"]) for shape in document["shapes"]} - _OWN_INKS.keys()
 
 
 def class_name(label: object) -> str:

@@ -2,12 +2,12 @@
 const INK = "#23303b", MUTED = "#5c6b78", LINE = "#d9dfe5", ACCENT = "#d9480f", BAR = "#8aa0b3", PORES = "#0c8599";
 const KEPT_TILES = 40;
 const picks = log.picks.row.map((_, i) => Object.fromEntries(Object.entries(log.picks).map(([k, v]) => [k, v[i]])));
-const hasDepth = log.topM !== null;
-const depthOf = row => hasDepth ? log.topM + (row - 0.5) * log.stepM : row - 0.5;
-const rowOf = depth => 0.5 + (hasDepth ? (depth - log.topM) / log.stepM : depth);
+const hasDepth = log.top !== null;
+const depthOf = row => hasDepth ? log.top + (row - 0.5) * log.step : row - 0.5;
+const rowOf = depth => 0.5 + (hasDepth ? (depth - log.top) / log.step : depth);
 const radians = degrees => degrees * Math.PI / 180;
 const traceRow = (pick, turn) =>
-  pick.row + 0.5 + pick.amplitude_px * Math.cos(2 * Math.PI * turn - radians(pick.apparent_azimuth_deg));
+  pick.row + 0.5 + pick.amplitude_px * Math.cos(2 * Math.PI * turn - radians(pick.apparent_azimuth_deg - log.leftEdge));
 
 function roundStep(least) {
   const decade = 10 ** Math.floor(Math.log10(least));
@@ -16,17 +16,17 @@ function roundStep(least) {
 
 // A sliver of an interval can have any density, so it does not set the scale.
 function scaleOf(values) {
-  const logged = log.density.logged_m ?? log.density.logged_rows, full = logged.reduce((a, b) => Math.max(a, b));
+  const logged = log.density[`logged_${log.unit}`] ?? log.density.logged_rows, full = logged.reduce((a, b) => Math.max(a, b));
   const most = values.reduce((a, value, i) => logged[i] >= full / 2 ? Math.max(a, value) : a, 0) || 1;
   const step = roundStep(most / 5);
   return step * Math.ceil(most / step);
 }
 
 const curves = Object.entries({
-  p10_per_m: {track: "p10", name: "P10", unit: "per m"},
+  [`p10_per_${log.unit}`]: {track: "p10", name: "P10", unit: `per ${log.unit}`},
   p10_per_1000_rows: {track: "p10", name: "P10", unit: "per 1,000 rows"},
-  p10_corrected_per_m: {track: "p10", name: "corrected", unit: "per m", line: ACCENT},
-  p21_per_m: {track: "p21", name: "P21", unit: "m/m²"},
+  [`p10_corrected_per_${log.unit}`]: {track: "p10", name: "corrected", unit: `per ${log.unit}`, line: ACCENT},
+  [`p21_per_${log.unit}`]: {track: "p21", name: "P21", unit: `${log.unit}/${log.unit}²`},
   p21_per_1000_px: {track: "p21", name: "P21", unit: "px/1,000 px²"},
   areal_porosity: {track: "porosity", name: "Porosity", unit: "% of wall", factor: 100, fill: PORES},
 }).filter(([column]) => column in log.density).map(([column, curve]) => {

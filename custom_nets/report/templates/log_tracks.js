@@ -151,7 +151,7 @@ function drawTracks(width, height, scale, view, shown) {
   const middle = view.top + view.span / 2;
   const near = picks.filter(pick => Math.abs(pick.row - middle) < view.span * 0.52 + pick.amplitude_px);
   drawOverview(boxes.overview, view);
-  text(hasDepth ? "MD, m" : "Row", axis.x + axis.w + 4, 9, "right", INK, "600 13px");
+  text(hasDepth ? `MD, ${log.unit}` : "Row", axis.x + axis.w + 4, 9, "right", INK, "600 13px");
   for (const [y, label] of ticks) {
     text(label, axis.x + axis.w + 2, Math.min(y, height - 6), "right", INK, "12px");
     stroke([[axis.x + axis.w + 5, y], [boxes.image.x, y]], MUTED);

@@ -16,7 +16,7 @@ function redraw() {
 
 const within = (value, least, most) => Math.max(least, Math.min(value, most));
 const place = row => depthOf(row).toFixed(hasDepth ? 2 : 0);
-const range = (first, last) => `${hasDepth ? "" : "rows "}${place(first)} to ${place(last)}${hasDepth ? " m" : ""}`;
+const range = (first, last) => `${hasDepth ? "" : "rows "}${place(first)} to ${place(last)}${hasDepth ? " " + log.unit : ""}`;
 
 // Whether the view changed.
 function show(top, span = view.span) {
@@ -56,7 +56,8 @@ function describePick(pick) {
   const plane = (dip, azimuth) => `${dip.toFixed(1)}° towards ${azimuth.toFixed(1)}°`;
   const has = column => (pick[column] ?? null) !== null;
   return [
-    (hasDepth ? `${pick.depth_m.toFixed(3)} m` : `Row ${pick.row.toFixed(1)}`) + (pick.set ? `, set ${pick.set}` : ""),
+    (hasDepth ? `${pick["depth_" + log.unit].toFixed(3)} ${log.unit}` : `Row ${pick.row.toFixed(1)}`)
+      + (pick.set ? `, set ${pick.set}` : ""),
     has("dip_deg") && `True dip ${plane(pick.dip_deg, pick.azimuth_deg)}`,
     has("apparent_dip_deg") ? `Apparent dip ${plane(pick.apparent_dip_deg, pick.apparent_azimuth_deg)}`
       : `Amplitude ${pick.amplitude_px.toFixed(1)} px, deepest at ${pick.apparent_azimuth_deg.toFixed(1)}°`,
