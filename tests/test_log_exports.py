@@ -7,7 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from test_log_files import DEPTH, FOOT, NAMES, VALUES, check, refused, rows, saved
 
-from custom_nets.io.logs import read_log
+from custom_nets.io.labels import LabelCoding
+from custom_nets.io.logs import read_log, write_picture
+from custom_nets.transforms import LoadLogd
 
 NULLS = np.arange(VALUES.size).reshape(VALUES.shape) % 7 < 2
 
@@ -72,6 +74,12 @@ def test_a_date_stays_whole_among_values_that_touch_and_a_short_file_is_noted(tm
     log = read_log(las(tmp_path, lines, beside=["DATE."], well=["STOP.M 1300 :"]))
     check(log, -VALUES / 2)
     assert "STOP of 1300" in log.notes[0]
+
+
+def test_what_lasio_warns_of_becomes_a_note(tmp_path):
+    lines = rows(DEPTH, VALUES, separator=" ")
+    assert not read_log(las(tmp_path, lines)).notes
+    assert "index units" in read_log(las(tmp_path, lines, well=["STRT.FT 3938.6 :"])).notes[0]
 
 
 def dlis(path, *frames):
@@ -141,6 +149,14 @@ def test_azimuths_that_cover_a_part_of_the_wall_leave_the_rest_null(tmp_path):
     )
     assert np.flatnonzero(~log.nulls[0]).tolist() == (azimuths // 10).tolist() and log.pixels.shape[1] == 36
     refused(saved(path, ["MD (m)," + ",".join(map(str, range(0, 180, 15))), *rows(DEPTH, VALUES)]), "0 to 165", "deg")
+
+
+def test_a_label_drawn_on_the_files_columns_turns_with_them(tmp_path):
+    image = saved(tmp_path / "a.csv", ["MD (m)," + ",".join(map(str, range(-180, 180, 30))), *rows(DEPTH, VALUES)])
+    write_picture(label := tmp_path / "a.png", VALUES > 500)
+    loaded = LoadLogd()({"image": image, "label": label, "coding": LabelCoding(255)})
+    np.testing.assert_array_equal(loaded["image"][..., 0], np.roll(VALUES, 6, axis=1))
+    np.testing.assert_array_equal(loaded["label"], loaded["image"][..., 0] > 500)
 
 
 def techlog(depth=DEPTH, values=VALUES, dataset="Main pass", first_only=False):

@@ -1,6 +1,7 @@
 """The image track of a plot is found, and a true image is left whole."""
 
 import io
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ from hypothesis import strategies as st
 from log_helpers import PLANES, draw, image_of
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
-from PIL import Image
+from PIL import Image, ImageDraw
 
 from custom_nets import LithosegError, segment_log
 from custom_nets.io.logs import read_log
@@ -66,6 +67,35 @@ def test_plain_margins_are_cut(top, left, right, paper):
 def test_a_plots_track_is_found(image, style):
     pixels, margins = plot(image, **style)
     np.testing.assert_allclose(wall(pixels).margins, margins, atol=2.5)
+
+
+@pytest.mark.parametrize(("paper", "ink"), [(255, 0), (0, 255)])
+def test_a_boxed_header_and_a_depth_track(paper, ink):
+    pen = ImageDraw.Draw(page := Image.fromarray(np.pad(IMAGE, ((60, 0), (70, 0)), constant_values=paper)))
+    for box in ((0, 0, 69, 519), (69, 0, 249, 30), (69, 30, 249, 59)):
+        pen.rectangle(box, outline=ink)
+    for place in ((100, 10), (80, 40), *((8, row) for row in range(70, 500, 50))):
+        pen.text(place, "1503.5", ink)
+    assert wall(np.asarray(page)).margins == ((60, 0), (70, 0))
+
+
+def test_the_margins_of_a_long_well():
+    assert wall(np.pad(np.tile(IMAGE, (20, 1)), ((70, 40), (30, 10)), constant_values=255)).margins == (
+        (70, 40),
+        (30, 10),
+    )
+
+
+@given(st.integers(0, 2**16))
+def test_any_patchwork_gives_a_wall_or_one_line(seed):
+    rng = np.random.default_rng(seed)
+    pixels = np.resize(IMAGE, rng.integers(8, 200, 2))
+    for _ in range(rng.integers(8)):
+        box = (slice(*np.sort(rng.integers(-side, 2 * side, 2)).clip(0)) for side in pixels.shape)
+        pixels[tuple(box)] = rng.choice([0, 128, 255, 255])
+    with suppress(LithosegError):
+        log = wall(pixels)
+        assert min(log.pixels.shape[:2]) >= 8 and log.as_in_file(log.pixels[..., 0]).shape == pixels.shape
 
 
 def test_a_plot_saved_as_jpeg():

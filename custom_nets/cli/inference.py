@@ -38,7 +38,7 @@ def log(
     """Segments the fractures in borehole images and picks their dips.
 
     For each it writes NAME_seg.png, NAME_report.html, NAME_picks.csv, NAME_density.csv and .las, NAME_summary.json
-    and NAME_preview.png.
+    and NAME_preview.png. With --join, the pictures of each folder are one log, and NAME is the folder's.
     """
     _check_present(images, options.bundle)
     from custom_nets.pipelines.log import segment_logs

@@ -93,6 +93,7 @@ def segment_log(image: PathOrArray, *, options: LogOptions) -> LogResult:
     Args:
         image: a file, or an array (rows, columns) or (rows, columns, 1, 3 or 4), with the shallowest row first and
             columns once around the hole. NaN, the usual nulls such as −999.25, and an alpha of 0 are not measured.
+            With `join`, a folder of pictures or a list of them.
     """
     from custom_nets.pipelines.log import log_pipeline
 

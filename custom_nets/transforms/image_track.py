@@ -6,7 +6,7 @@ print beside the image, or if what is left goes once around the hole.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import compress, pairwise
 from typing import Any
 
@@ -19,11 +19,11 @@ Grey = NDArray[np.uint8]
 Span = tuple[int, int]
 """The first row or column, and the one after the last."""
 
-_PROBES = 1024
+_PROBES, _END_ROWS = 1024, 2048
 _PLAIN = 0.8  # The share of a column that has one of two tones, where it is paper, a frame or print.
 _CLEAN = 0.95  # The share of a line that has one tone, where nothing is printed on it.
 _RIPPLE = 24  # How far JPEG moves the tone of paper beside an image.
-_INK = 80  # How much darker than paper a line is.
+_INK = 80  # How much ink differs from paper.
 _LINE = 3  # The widest line of a frame or a grid, in pixels.
 _LEAST_SIDE = 32
 _LEAST_MARGINS = 0.015  # Of the width. Narrower ones turn no azimuth by 3°.
@@ -49,6 +49,16 @@ class Layout:
 
 def find_layout(pixels: NDArray[Any]) -> Layout:
     """Of a (rows, columns, channels) picture. A true image is one track that fills it."""
+    if len(pixels) <= 3 * _END_ROWS:
+        return _layout(pixels)
+    # Of a long well, its two ends and some stretches between them are enough.
+    starts = np.linspace(_END_ROWS, len(pixels) - _END_ROWS - 64, _END_ROWS // 64).astype(int)
+    layout = _layout(pixels[np.r_[:_END_ROWS, (starts[:, None] + np.arange(64)).ravel(), -_END_ROWS:0]])
+    top, below = layout.rows[0], 3 * _END_ROWS - layout.rows[1]
+    return replace(layout, rows=(min(top, _END_ROWS), len(pixels) - min(below, _END_ROWS)))
+
+
+def _layout(pixels: NDArray[Any]) -> Layout:
     height, width = pixels.shape[:2]
     whole = Layout((0, height), [(0, width)])
     if not (height >= _LEAST_SIDE <= width <= _MOST_COLUMNS):
@@ -63,7 +73,7 @@ def find_layout(pixels: NDArray[Any]) -> Layout:
         return whole
     seams, span, gap = Seams(pixels[slice(*rows)]), _extent(pieces), _widest_gap(pieces)
     margins = probe[:, : span[0]][:, ::-1], probe[:, span[1] :]
-    if has_margins and any(_has_print(margin, gap) for margin in margins):
+    if has_margins and any(_has_print(margin, gap, paper) for margin in margins):
         lines = _lines(probe, pieces, paper)
         groups = [twin for group in _between_frames(pieces, lines, seams) for twin in _twins(group, seams)]
         framed = [_framed(group, lines, seams) for group in groups]
@@ -107,7 +117,8 @@ def _pieces(grey: Grey) -> list[Span]:
     runs = [(a, b) for a, b in _runs(_share_of_tones(busy, 2) < _PLAIN) if b - a > _LINE]
     inner = [busy[:, a + 1 : b - 1] for a, b in runs]
     is_wall = [np.quantile(np.ptp(run, axis=1), 0.9) > 2 and np.mean(run == 255) < 0.7 for run in inner]
-    return list(compress(runs, is_wall))
+    pieces = list(compress(runs, is_wall))
+    return pieces if pieces and _width(_extent(pieces)) >= _LEAST_SIDE else []
 
 
 def _wall_rows(grey: Grey, paper: int, width: int) -> Span:
@@ -116,7 +127,9 @@ def _wall_rows(grey: Grey, paper: int, width: int) -> Span:
     on_paper = (abs(tones - paper) <= _RIPPLE * (paper in (0, 255))).mean(axis=1)
     solid = (on_paper < 0.25) & (np.mean(tones != np.roll(tones, 2, axis=0), axis=1) > 0.5)
     blocks = _runs(on_paper < _CLEAN)
-    blocks = [(a, b) for a, b in blocks if b - a >= max(_LEAST_SIDE, width / 8) or solid[a:b].mean() > 0.7]
+    blocks = [
+        (a, b) for a, b in blocks if b - a >= max(_LEAST_SIDE, width / 8) or solid[a:b].sum() > max(8, 0.7 * (b - a))
+    ]
     if not blocks:
         return 0, len(grey)
     inner = tones[blocks[0][0] : blocks[-1][1], 2:-2]
@@ -135,15 +148,15 @@ def _without_ripples(grey: Grey, pieces: list[Span], paper: int) -> list[Span]:
     return [(a + int(near[a:b][:9].argmin()), b - int(near[a:b][::-1][:9].argmin())) for a, b in kept]
 
 
-def _has_print(margin: Grey, gap: int) -> bool:
-    """Whether a margin, from the image outwards, is white paper with ink on it.
+def _has_print(margin: Grey, gap: int, paper: int) -> bool:
+    """Whether a margin, from the image outwards, is paper with ink on it.
 
     A pad that drifts into a `gap` also marks it, and a breakout has no straight edge.
     """
-    ink, paper = margin < 255 - _INK, _is_paper(margin, 255)
-    if margin.shape[1] <= _WIDEST_GAP * gap + 2 * _LINE or paper.mean() < 0.5:
+    ink, blank = abs(margin.astype(np.int16) - paper) > _INK, _is_paper(margin, paper)
+    if margin.shape[1] <= _WIDEST_GAP * gap + 2 * _LINE or blank.mean() < 0.5:
         return False
-    straight = (ink.mean(axis=0) >= _CLEAN).any() or (paper.mean(axis=0) >= _CLEAN)[:_LINE].any()
+    straight = (ink.mean(axis=0) >= _CLEAN).any() or (blank.mean(axis=0) >= _CLEAN)[:_LINE].any()
     return bool(straight and ink.mean() > 0.002)
 
 
@@ -153,9 +166,10 @@ def _is_paper(grey: Grey, paper: int) -> NDArray[np.bool_]:
 
 def _lines(grey: Grey, pieces: list[Span], paper: int) -> list[Span]:
     """The runs of columns that are dark from top to bottom, and are no wall."""
-    dark = (grey < paper - _INK).mean(axis=0) >= _CLEAN
-    for first, stop in pieces:
+    dark, tones = (grey < paper - _INK).mean(axis=0) >= _CLEAN, np.median(grey, axis=0)
+    for first, stop in pieces:  # JPEG can make a frame look like the first or last column of the wall.
         dark[first + 1 : stop - 1] = False
+        dark[[first, stop - 1]] &= tones[[first, stop - 1]] < np.median(tones[first:stop]) - _INK / 2
     return _runs(dark)
 
 
@@ -194,7 +208,7 @@ def _twins(pieces: list[Span], seams: Seams) -> list[list[Span]]:
 def _framed(pieces: list[Span], lines: list[Span], seams: Seams) -> Span | None:
     """A track with the pad gaps between it and its frame; None if there may be such gaps, and there is no frame."""
     (left, right), gap = _extent(pieces), _widest_gap(pieces)
-    if not gap:
+    if not gap and seams.closes(left, right):
         return left, right
     reach = max(_WIDEST_GAP * gap + _LINE, (right - left) / 12)
     # A black gap and the frame are one dark run.
@@ -202,7 +216,7 @@ def _framed(pieces: list[Span], lines: list[Span], seams: Seams) -> Span | None:
     after = [max(a, b - _LINE) for a, b in lines if right <= b and a <= right + reach]
     if before and after:
         return min(before[-1], left), max(after[0], right)
-    return (left, right) if not before and not after and seams.closes(left, right) else None
+    return (left, right) if not gap or (not before and not after and seams.closes(left, right)) else None
 
 
 def _framed_rows(pixels: NDArray[Any], rows: Span, track: Span) -> Span:

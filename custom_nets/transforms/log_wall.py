@@ -143,6 +143,6 @@ def _interval(log: ImageLog, options: LogOptions) -> ImageLog:
 def _part(log: ImageLog, rows: slice, columns: slice) -> ImageLog:
     """A copy, so that the rest is freed. Colour that was only in the margins goes with them."""
     pixels, nulls = log.pixels[rows, columns], None if log.nulls is None else log.nulls[rows, columns]
-    if (pixels == pixels[..., :1]).all():
+    if (pixels[..., 1:] == pixels[..., :1]).all():
         pixels = pixels[..., :1]
     return replace(log, pixels=pixels.copy(), nulls=nulls.copy() if nulls is not None and nulls.any() else None)

@@ -17,6 +17,7 @@ from custom_nets.analysis.log.result import Interpretation
 from custom_nets.analysis.log.structure import Structure
 from custom_nets.analysis.log.units import in_unit
 from custom_nets.io.logs import ImageLog
+from custom_nets.io.logs.formats import is_table
 from custom_nets.options.logs import LogOptions
 
 Mask = NDArray[np.bool_]
@@ -100,7 +101,7 @@ def _doubts(log: ImageLog, nulls: Mask | None, hole: Hole, picks: Table) -> Iter
         yield f"its step of {log.step_m:g} m is too coarse for an image, and is not used; name the unit of its depths."
     if (columns := log.pixels.shape[1]) < _FEW_COLUMNS and len(picks["row"]):
         yield f"in an image of {columns} columns, a thin bed looks like a fracture; check each pick."
-    if nulls is not None:
+    if nulls is not None and not is_table(log.path):
         blank = np.asarray(nulls.all(axis=0))
         if (blank[0] or blank[-1]) and np.count_nonzero(np.diff(blank, append=blank[0])) == 2:
             yield f"{blank.sum()} columns at its edges are blank; if they are margins, leave them out with --track."

@@ -12,7 +12,6 @@ from itertools import islice
 from pathlib import Path
 
 import numpy as np
-from numpy.lib.recfunctions import structured_to_unstructured
 from numpy.typing import NDArray
 
 from custom_nets.io.logs.image_log import Floats, check_limit
@@ -154,9 +153,9 @@ def _plain_rows(lines: list[str], dialect: Dialect, width: int, wanted: list[int
     for attempt in (lines, (_with_nans(line, mark or " ") for line in lines)):
         with suppress(ValueError):
             table = np.loadtxt(attempt, fields, delimiter=mark, comments=None, quotechar='"', ndmin=1)
+            # Cells beyond `width` must be empty, or the "nan" that stands for that.
             if all(np.isin(table[f"f{beyond}"], ("", " ", "n")).all() for beyond in range(width, len(cells))):
-                values = structured_to_unstructured(table[[f"f{column}" for column in sorted(numeric)]])
-                return values[:, np.searchsorted(sorted(numeric), wanted)]
+                return np.array([table[f"f{column}"] for column in wanted]).T
     return None
 
 

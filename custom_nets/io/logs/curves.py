@@ -48,6 +48,11 @@ def describes_hole(name: str) -> bool:
     return name.upper() in _INCLINATIONS + _AZIMUTHS or bool(_CALLIPER.fullmatch(name.upper()))
 
 
+def is_wanted(name: str, unit: str) -> bool:
+    """Whether a curve beside the index may be of use."""
+    return describes_hole(name) or (is_depth(name) and unit_length_m(unit) is not None)
+
+
 def with_curves(log: ImageLog, frames: Sequence[Frame], depth_unit: str | None) -> ImageLog:
     """`log` at the depths of the first frame, which is its own, and with the hole's curves from any frame."""
     if not frames:

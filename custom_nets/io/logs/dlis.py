@@ -5,13 +5,12 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from numpy.typing import NDArray
 
-from custom_nets.io.logs.curves import Curve, Frame, describes_hole, is_depth
+from custom_nets.io.logs.curves import Curve, Frame, describes_hole, is_depth, is_wanted
 from custom_nets.io.logs.image_log import MIN_SIDE, ImageLog, check_size, new_log
 from custom_nets.io.logs.names import choose
 from custom_nets.utils.conventions import LithosegError
@@ -61,16 +60,18 @@ def _columns(frame: Any) -> list[NDArray[Any]]:
 
 def _curves(frame: Any, columns: list[NDArray[Any]]) -> Frame:
     """The frame's depths and its curves of the hole; none if its index is something else, such as time."""
-    index, *others = (
-        Curve(_text(one.name), _text(one.units), column[:, 0].astype(float), str(one.long_name))
-        for one, column in zip(frame.channels, columns, strict=True)
-        if one is frame.channels[0]
-        or (column.shape[1] == 1 and (is_depth(_text(one.name)) or describes_hole(_text(one.name))))
-    )
-    kind = _text(frame.index_type).upper()
-    if "TIME" in kind or columns[0].shape[1] > 1 or not ("DEPTH" in kind or is_depth(index.name, kind and index.unit)):
+    index, kind = frame.channels[0], _text(frame.index_type).upper()
+    by_depth = "DEPTH" in kind or is_depth(_text(index.name), kind and _text(index.units))
+    if "TIME" in kind or not by_depth or columns[0].shape[1] > 1:
         return []
-    return [replace(index, name="TVD") if "VERTICAL" in kind else index, *others]
+    curves = [
+        Curve("TVD" if "VERTICAL" in kind else _text(index.name), _text(index.units), columns[0][:, 0].astype(float))
+    ]
+    for one, column in zip(frame.channels[1:], columns[1:], strict=True):
+        name, unit = _text(one.name), _text(one.units)
+        if column.shape[1] == 1 and column.dtype.kind in "iuf" and is_wanted(name, unit):
+            curves.append(Curve(name, unit, column[:, 0].astype(float), str(one.long_name)))
+    return curves
 
 
 def _width(channel: Any) -> int:

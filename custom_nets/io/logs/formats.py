@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from custom_nets.io.logs import pictures
@@ -43,4 +46,23 @@ def read_log(path: Path, channel: str | None = None, depth_unit: str | None = No
             return pictures.read_picture(path)
         if suffix in nifti.SUFFIXES:
             return read_nifti(path)
-        return with_curves(*_WITH_DEPTHS[suffix](path, channel), depth_unit)
+        with _warnings_of_libraries() as warnings:
+            log = with_curves(*_WITH_DEPTHS[suffix](path, channel), depth_unit)
+        texts = list(dict.fromkeys(" ".join(record.getMessage().split())[:160] for record in warnings))
+        return log.noting(f"its format is irregular: {'; '.join(texts[:3])}") if texts else log
+
+
+@contextmanager
+def _warnings_of_libraries() -> Iterator[list[logging.LogRecord]]:
+    """Collects what lasio and dlisio log, for the summary and the report."""
+    from logging.handlers import BufferingHandler
+
+    handler, loggers = BufferingHandler(2**31), [logging.getLogger(name) for name in ("lasio", "dlisio")]
+    handler.setLevel(logging.WARNING)
+    for logger in loggers:
+        logger.addHandler(handler)
+    try:
+        yield handler.buffer
+    finally:
+        for logger in loggers:
+            logger.removeHandler(handler)

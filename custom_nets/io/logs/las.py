@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from custom_nets.io.logs.cells import Dialect, Line, numbered_lines, read_numbers
-from custom_nets.io.logs.curves import Curve, Frame, describes_hole, is_depth
+from custom_nets.io.logs.curves import Curve, Frame, is_depth, is_wanted
 from custom_nets.io.logs.image_log import ImageLog, is_null
 from custom_nets.io.logs.sectors import find_sectors
 from custom_nets.utils.conventions import LithosegError
@@ -32,11 +32,12 @@ def read_las(path: Path, channel: str | None) -> tuple[ImageLog, list[Frame]]:
     sectors = find_sectors(path, names, channel)
     units[0] = units[0] or _unit(header.well.get("STRT"))
     by_depth = is_depth(names[0], units[0])
-    wanted = [at for at, name in enumerate(names) if by_depth and (not at or is_depth(name) or describes_hole(name))]
+    wanted = [at for at, name in enumerate(names) if by_depth and (not at or is_wanted(name, units[at]))]
 
     version, null = header.version, _value(header.well, "NULL")
     separator = {"COMMA": ",", "TAB": "\t"}.get(_value(version, "DLM").upper())
-    rows: Iterator[Line] = (line for line in takewhile(lambda line: line[1][0] != "~", lines) if line[1][0] != "#")
+    data = takewhile(lambda line: line[1][0] != "~", lines)
+    rows: Iterator[Line] = (line for line in data if line[1].lstrip()[:1] not in "#")
     if separator is None:
         rows = _whole_rows(rows, len(names), wrapped=_value(version, "WRAP").upper() == "YES")
     sample = list(islice(rows, 8))
@@ -57,7 +58,7 @@ def _header(path: Path, lines: Iterator[Line]) -> Any:
     """Consumes `lines` up to the first row of data."""
     import lasio
 
-    kept: list[str] = []
+    kept = ["~W"]  # Without such a section lasio would say metres.
     for _, text in islice(lines, _MOST_HEADER_LINES):
         if _DATA.match(text):
             # Given a string, lasio may take it for an address and fetch it.

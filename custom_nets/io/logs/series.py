@@ -48,6 +48,8 @@ def join_pictures(logs: Sequence[ImageLog], depth_unit: str | None) -> ImageLog:
     joined = _stacked(folder, logs).noting(
         f"it is {len(logs)} pictures, from {logs[0].path.name} to {logs[-1].path.name}."
     )
+    if cut := sum(bool(np.any(log.margins)) for log in logs):
+        joined = joined.noting(f"{cut} of its pictures were cut to their image; --track gives other limits.")
     if not named:
         return joined
     unit_m = unit_length_m(named[logs[0].path][2] or depth_unit or "")
