@@ -56,6 +56,8 @@ def _write(options: SuggestOptions, found: Segmented, outputs: Outputs) -> None:
         with outputs.writing(file) as path:
             write_volume(path, (slab for _, slab in slabs_of(data)), volume.header, data.dtype)
     outputs.commit()
+    for note in volume.notes:
+        logger.info("%s: %s", outputs.name, note)
     folder, slices = outputs.folder, ", ".join(map(str, chosen))
     logger.info(
         "%s: label %s = %s, counted from 0 (ITK-SNAP shows one more). Open %s with %s, and on those slices make "

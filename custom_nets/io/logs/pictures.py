@@ -1,4 +1,4 @@
-"""PNG, JPEG and TIFF, with the values as they are stored."""
+"""PNG, JPEG and TIFF."""
 
 from __future__ import annotations
 
@@ -12,21 +12,22 @@ from PIL import Image
 
 from custom_nets.io.logs.image_log import ImageLog, check_limit, new_log
 from custom_nets.io.volumes.pictures import TIFF_STARTS, check_page, decode_page, decode_picture
+from custom_nets.io.volumes.tiff import inverting_value
 from custom_nets.utils.conventions import LithosegError
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff")
 _GDAL_NODATA = 42113
 
 
-def read_picture(path: Path) -> ImageLog:
+def read_picture(path: Path, true_values: bool = False) -> ImageLog:
     """A picture's file, turned as its EXIF orientation says."""
     with path.open("rb") as file:
-        return picture_log(path, file, upright=True)
+        return picture_log(path, file, upright=True, true_values=true_values)
 
 
-def picture_log(path: Path, file: BinaryIO, upright: bool) -> ImageLog:
+def picture_log(path: Path, file: BinaryIO, upright: bool, true_values: bool = False) -> ImageLog:
     """The picture in `file`. `path` names it in errors."""
-    samples, orientation, null = decode(path, file)
+    samples, orientation, null = decode(path, file, true_values)
     if upright and orientation in range(2, 9):
         if orientation >= 5:
             samples = samples.swapaxes(0, 1)
@@ -36,14 +37,18 @@ def picture_log(path: Path, file: BinaryIO, upright: bool) -> ImageLog:
     return new_log(path, samples, null)
 
 
-def decode(path: Path, file: BinaryIO) -> tuple[NDArray[Any], int, float | None]:
+def decode(path: Path, file: BinaryIO, true_values: bool = False) -> tuple[NDArray[Any], int, float | None]:
     """(rows, columns, grey or RGB and then any alpha), the EXIF orientation and the declared null."""
     start = file.read(2)
     file.seek(0)
-    return _decode_tiff(path, file) if start in TIFF_STARTS else decode_picture(path, file, partial(check_limit, path))
+    return (
+        _decode_tiff(path, file, true_values)
+        if start in TIFF_STARTS
+        else decode_picture(path, file, partial(check_limit, path))
+    )
 
 
-def _decode_tiff(path: Path, file: BinaryIO) -> tuple[NDArray[Any], int, float | None]:
+def _decode_tiff(path: Path, file: BinaryIO, true_values: bool) -> tuple[NDArray[Any], int, float | None]:
     import tifffile
 
     with tifffile.TiffFile(file) as tiff:
@@ -56,7 +61,11 @@ def _decode_tiff(path: Path, file: BinaryIO) -> tuple[NDArray[Any], int, float |
         check_limit(path, page.imagelength, page.imagewidth)
         check_page(page)
         null = float(page.tags[_GDAL_NODATA].value) if _GDAL_NODATA in page.tags else None
-        return decode_page(path, page), int(page.tags.valueof("Orientation", 1)), null
+        samples = decode_page(path, page)
+        # Only unsigned numbers are shades. Others are measurements, whatever way a viewer is to show them.
+        if not true_values and samples.dtype.kind == "u" and (white := inverting_value(page)):
+            samples[..., 0], null = white - samples[..., 0], None if null is None else white - null
+        return samples, int(page.tags.valueof("Orientation", 1)), null
 
 
 def write_picture(path: Path, pixels: NDArray[Any]) -> None:

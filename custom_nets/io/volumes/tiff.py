@@ -69,11 +69,16 @@ def tiff_voxels(path: Path, true_values: bool, one_of: int | None = None) -> Str
         else:
             stored = Stored(path, first.dataoffsets[0])
             voxels = stored_voxels(path, [stored], shape, first.dtype.newbyteorder(tiff.byteorder))
-        # tifffile takes a missing tag for white-is-zero, and viewers do not.
-        if not true_values and first.tags.valueof("PhotometricInterpretation") == 0:
-            white = {"u": 2**first.bitspersample - 1, "b": 255, "i": -1, "f": 0}[first.dtype.kind]
+        if not true_values and (white := inverting_value(first)) is not None:
             voxels = voxels.mapped(lambda run: white - run)
         return voxels
+
+
+def inverting_value(page: Any) -> int | None:
+    """If a page shows 0 as white, the number from which to subtract its values so that the highest is brightest."""
+    if page.tags.valueof("PhotometricInterpretation") != 0:  # tifffile takes a missing tag for 0, and viewers do not.
+        return None
+    return {"u": 2**page.bitspersample - 1, "b": 255, "i": -1, "f": 0}[page.dtype.kind]
 
 
 def _dtype(page: Any) -> np.dtype[Any]:
