@@ -108,7 +108,7 @@ def test_the_picks_are_those_of_the_image_alone_and_the_mask_fits_the_picture():
     np.testing.assert_equal(found.picks, alone.picks)
     np.testing.assert_array_equal(found.mask, np.pad(alone.mask, ((50, 9), (60, 20))))
     assert found.summary["track"] == {"columns": [60, 240], "rows": [50, 510]}
-    assert any("columns 60 to 240" in note for note in found.summary["notes"])
+    assert any("columns 60:240" in note for note in found.summary["notes"])
 
 
 @pytest.mark.parametrize(

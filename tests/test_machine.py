@@ -137,9 +137,11 @@ def test_an_error_in_the_loaders_thread_ends_the_run(tmp_path, monkeypatch):
     ],
 )
 def test_a_step_that_cannot_go_on_gets_one_line(tmp_path, monkeypatch, capsys, error, said):
-    monkeypatch.setattr(BlockInferer, "__call__", failing_at(2, error, BlockInferer.__call__))
+    monkeypatch.setattr(BlockInferer, "__call__", failing_at(5, error, BlockInferer.__call__))
     with pytest.raises(SystemExit) as stop:
-        run_bundle("training", dataset_dir=write_dataset(tmp_path / "data"), output_dir=tmp_path, **QUICK)
+        run_bundle(
+            "training", dataset_dir=write_dataset(tmp_path / "data"), output_dir=tmp_path, **QUICK | {"epochs": 2}
+        )
     shown = capsys.readouterr().err
     assert said in shown + str(stop.value.code) and "Traceback" not in shown and stop.value.code
 

@@ -24,6 +24,7 @@ from custom_nets.losses.labelled_only import LabelledOnly
 from custom_nets.networks import MultiScaleAttentionUNet, SWSDSNet, presets
 from custom_nets.networks.catalogue import build_network
 from custom_nets.networks.layer_sizes import halo_of
+from custom_nets.transforms.blocks import BlockCutter
 from custom_nets.utils.conventions import UNLABELLED
 
 pytestmark = pytest.mark.filterwarnings("ignore:parsing config_file", "ignore:single channel prediction")
@@ -79,6 +80,10 @@ def test_a_network_with_dropout_resumes_to_the_same_weights(sparse, tmp_path, mo
         run_bundle(
             "training", output_dir=tmp_path / "broken", resume=True, **options | {"network_def": UNET | {"dropout": 0}}
         )
+    with pytest.raises(SystemExit, match=r"another loss \(the preset's, not FocalLoss\)"):
+        run_bundle("training", output_dir=tmp_path / "broken", resume=True, loss={"_target_": "FocalLoss"}, **options)
+    with pytest.raises(SystemExit, match=r"another kind of network \(UNet, not the preset's\)"):
+        run_bundle("training", output_dir=tmp_path / "broken", resume=True, **sparse, **QUICK)
     run_bundle("training", output_dir=tmp_path / "broken", resume=True, **options)
     whole, broken = (load_model(tmp_path / run / "model_last.pt").network.state_dict() for run in ("whole", "broken"))
     torch.testing.assert_close(whole, broken, rtol=0, atol=0)
@@ -107,6 +112,24 @@ def test_other_kinds_of_network_train_and_segment_any_size(sparse, tmp_path, net
     assert segment_core(vuggy_cube((37, 9, 50))[0], bundle=tmp_path).mask.shape == (37, 9, 50)
 
 
+@pytest.mark.parametrize(("network", "depths"), [({"network_def": UNET}, range(24)), ({}, range(8, 16))])
+def test_a_network_that_blends_windows_learns_at_every_depth_of_them(tmp_path, monkeypatch, network, depths):
+    """Otherwise it segments well near the middle of each window, and marks sheets of void between them."""
+    data, seen, cut = write_dataset(tmp_path / "data", 2, shape=(24, 24, 60)), set(), BlockCutter.cut
+    for path in (data / "labels").iterdir():
+        save(path, np.broadcast_to(np.eye(24, dtype=np.uint8)[..., None], (24, 24, 60)).copy())
+
+    def noting(cutter, size, rng, centred):
+        cutter.thin = False
+        for _ in range(200):
+            seen.update(np.nonzero((block := cut(cutter, size, rng, centred))["label"] != UNLABELLED)[3].tolist())
+        return block
+
+    monkeypatch.setattr(BlockCutter, "cut", noting)
+    run_bundle("training", dataset_dir=data, labelled_slices="30", output_dir=tmp_path, **network, **QUICK)
+    assert seen == set(depths)
+
+
 def test_a_log_network_learns_in_folds(tmp_path):
     network = {"_target_": "SegResNet", "spatial_dims": 2, "in_channels": 4, "blocks_down": [1, 1], "blocks_up": [1]}
     options = QUICK | {"network_def": network, "folds": 2, "steps_per_epoch": 60, "block_size": "31,48"}
@@ -129,6 +152,7 @@ def test_a_log_network_learns_in_folds(tmp_path):
             {"network_def": {"_target_": "torch.nn.Conv3d", "in_channels": 1, "out_channels": 1, "kernel_size": 1}},
             "name",
         ),
+        ({"network_def": {"_target_": "Segresnet"}}, "Segresnet.* spelling"),
         ({"network_def": UNET, "start_from": "shipped"}, "cannot take the weights"),
         ({"loss": {"_target_": "DiceCELoss"}}, '"sigmoid": true'),
         ({"loss": {"_target_": "DiceLoss", "softmax": True}}, '"sigmoid": true'),

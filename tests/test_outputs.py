@@ -95,7 +95,7 @@ def test_a_later_input_of_the_same_name_gets_results_of_its_own(tmp_path, capsys
     first = files_in(out)
     for _ in range(2):
         run("core", scans[1], "--out", out)
-        assert "its own are B_recon" in capsys.readouterr().err
+        assert "its results are named B_recon" in capsys.readouterr().err
     run("log", log := well(tmp_path / "B" / "recon.png"), "--out", out)
     run("log", log, "--out", out, "--overwrite")
     assert first.items() <= files_in(out).items()
@@ -117,6 +117,21 @@ def test_namesakes_in_one_run_are_named_after_their_folders(tmp_path):
         assert [path.name for path in tables] == [f"hole{n}_images_0-1m_picks.csv" for n in (1, 2)]
         rows = [float(path.read_text().splitlines()[1].split(",")[0]) for path in tables]
         assert rows == pytest.approx([69, 78], abs=1)
+
+
+def test_an_input_keeps_its_name_when_a_namesake_joins_the_run(tmp_path):
+    scans, out = [scan(tmp_path / folder / "recon.nii", seed) for seed, folder in enumerate("AB")], tmp_path / "data"
+    run("suggest", scans[0], "--out", out)
+    run("suggest", *scans, "--out", out)
+    assert list(files_in(out / "labels")) == ["B_recon.nii.gz", "recon.nii.gz"]
+
+
+def test_a_run_that_stops_after_the_mask_names_the_old_report(tmp_path, monkeypatch, capsys):
+    run(*(command := ["core", "--mesh", scan(tmp_path / "a.nii"), "--out", tmp_path]))
+    monkeypatch.setattr("custom_nets.pipelines.measure.write_json", lambda *_: sys.exit(130))
+    with pytest.raises(SystemExit):
+        run(*command, "--sample", "box")
+    assert "may not fit this one: a_summary.json" in capsys.readouterr().err
 
 
 @given(st.sets(st.lists(st.sampled_from(["a", "b", "c"]), max_size=3).map(tuple), min_size=1))

@@ -6,12 +6,15 @@ Parameters before ``*`` are positional, and the others are flags. One of an `Opt
 from __future__ import annotations
 
 import argparse
+import os
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from inspect import Parameter, cleandoc, signature
+from itertools import pairwise
 from typing import Any, NoReturn
 
 from custom_nets.options.declaring import REQUIRED, Option, unknown_option
+from custom_nets.options.values import FLAG_WORDS
 from custom_nets.utils.conventions import LithosegError
 
 Command = Callable[..., None]
@@ -51,6 +54,11 @@ def _parse_options(words: list[str], command: Command, typed: str) -> Callable[[
     if {"--help", "-h"} & set(words):
         parser.print_help()
         return None
+    switches = {f"--{name}" for name, option in options.items() if isinstance(option.default, bool)}
+    # In "--join FOLDER" the folder is an input, and not the flag's value.
+    words = [
+        f"{word}=true" if word in switches and _is_input(after) else word for word, after in pairwise([*words, ""])
+    ]
     parsed, unknown = parser.parse_known_intermixed_args(words)
     given, see_help = vars(parsed), f"see {typed} --help."
     for word in sorted(unknown, key=lambda word: not word.startswith("-")):
@@ -70,6 +78,10 @@ def _parse_options(words: list[str], command: Command, typed: str) -> Callable[[
         else:
             keywords[name] = options[name].value(name, given[name])
     return partial(command, *arguments, **keywords)
+
+
+def _is_input(word: str) -> bool:
+    return word.lower() not in FLAG_WORDS and os.path.exists(word)  # noqa: PTH110
 
 
 def _options_of(parameter: Parameter) -> dict[str, Option]:

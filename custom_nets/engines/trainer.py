@@ -19,6 +19,7 @@ from threadpoolctl import threadpool_limits
 from torch import nn
 
 from custom_nets.inferers.fold_batch_norm import channels_last
+from custom_nets.inferers.streaming import can_stream
 from custom_nets.losses import DiceBoundaryLoss
 from custom_nets.losses.labelled_only import LabelledOnly
 from custom_nets.networks import OurNetwork
@@ -110,8 +111,12 @@ class CoreTrainer(SupervisedTrainer):
         """What a resumed run must not change."""
         own = {f"--{name}": getattr(self.recipe, name) for name in ("preset", "batch_size", "learning_rate")}
         blocks = {f"--{name}": getattr(self.blocks, name) for name in ("seed", "block_size", "steps_per_epoch")}
-        kind = {} if isinstance(self.module, OurNetwork) else {"kind of network": type(self.module).__name__}
-        return own | blocks | kind | {"network": self.module.arguments, "--start_from": self._origin}
+        parts = {"kind of network": self.module, "loss": self.loss_function.loss}  # type: ignore[attr-defined]
+        kinds = {
+            name: None if isinstance(part, OurNetwork | DiceBoundaryLoss) else type(part).__name__
+            for name, part in parts.items()
+        }
+        return kinds | {"network": self.module.arguments, "--start_from": self._origin} | own | blocks
 
     def snapshot(self) -> dict[str, Any]:
         """The state after an epoch, as plain data and tensors."""
@@ -167,13 +172,17 @@ class CoreTrainer(SupervisedTrainer):
             try:
                 super().run()
             except KeyboardInterrupt:
-                raise KeyboardInterrupt("Interrupted. Add --resume true to go on from the last whole epoch.") from None
+                go_on = "Add --resume true to go on from the last whole epoch."
+                raise KeyboardInterrupt(
+                    f"Interrupted. {go_on if self.state.epoch > 1 else 'No epoch was finished.'}"
+                ) from None
 
     def _prepare_network(self) -> None:
         """Fails now if the network or the loss cannot be trained."""
         if not isinstance(self.module, OurNetwork):
             self.blocks.block_size = fitting_block(self.module, self.recipe, self.blocks.block_size)
             self.module.window = tuple(self.blocks.block_size)
+        self.blocks.centred = can_stream(self.module)
         with_initial_weights(self.module, self.recipe)
         shape = (self.recipe.batch_size // self.processes.count, self.recipe.channels, *self.blocks.block_size)
         check_step(self.module, self.loss_function, self.inferer, shape)

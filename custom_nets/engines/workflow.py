@@ -119,6 +119,8 @@ def build(parser: ConfigParser, component_id: str) -> Any:
         torch.manual_seed(as_count("seed", parser.get_parsed_content("seed"), least=0))
     try:
         component = parser.get_parsed_content(component_id)
+    except ModuleNotFoundError as error:
+        raise LithosegError(f"{str(error).splitlines()[0]} Check the spelling of that _target_.") from None
     except RuntimeError as error:
         if isinstance(error.__cause__, TypeError | ValueError) and user_error(error) is None:
             raise LithosegError(f"An override does not fit: {error.__cause__}; check its name and value.") from None
@@ -133,7 +135,8 @@ def build(parser: ConfigParser, component_id: str) -> Any:
 def _check_command_line(workflow: ConfigWorkflow) -> None:
     """Refuses what MONAI's command line has silently dropped or changed."""
     if workflow.init_id != "initialize" and workflow.init_id not in workflow.parser:
-        raise LithosegError(f"{workflow.init_id}: no option takes this; give several scans as their folder.")
+        fix = """give several scans as their folder, and several configs as "['a.json', 'b.json']"."""
+        raise LithosegError(f"{workflow.init_id}: no option takes this; {fix}")
     words = [part for word in sys.argv for part in (word.split("=", 1) if word.startswith("--") else [word])]
     for flag, typed in pairwise(words):
         if flag.startswith("--") and (name := flag[2:].replace("-", "_")) in PATH_IDS:

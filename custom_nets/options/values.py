@@ -14,6 +14,8 @@ from custom_nets.utils.conventions import CONNECTIVITIES, LithosegError
 
 Ranges = tuple[tuple[int, int], ...]
 
+FLAG_WORDS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+
 _RAW_TYPE = re.compile(r"([<>]?)(uint|int|float|u|i|f)(\d+)[-_ ]?(?:(le|little|be|big)(?:[-_ ]?endian)?)?")
 _RAW_TYPES = ("u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f4", "f8")
 
@@ -42,10 +44,9 @@ def as_file(name: str, value: object, suffix: str) -> Path:
 
 def as_flag(name: str, value: object) -> bool:
     """True or false, in any letter case."""
-    word = str(value).lower()
-    if word not in ("true", "false", "1", "0", "yes", "no"):
+    if (word := str(value).lower()) not in FLAG_WORDS:
         raise LithosegError(f"--{name} is {value!r}; give true or false.")
-    return word in ("true", "1", "yes")
+    return FLAG_WORDS[word]
 
 
 def as_number(name: str, value: object, above: float = -math.inf) -> float:

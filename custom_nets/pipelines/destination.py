@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import logging
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain, count
 from pathlib import Path
 
 from custom_nets import __version__
 from custom_nets.io.outputs import Outputs
-from custom_nets.io.record import Record, Source
+from custom_nets.io.record import RECORDS, Record, Source
 from custom_nets.io.volumes.folders import files_of
 from custom_nets.io.volumes.volume import reading
 from custom_nets.options.declaring import Options
@@ -41,31 +43,38 @@ class Destination:
     def outputs(self, name: str, given: Input, inputs: Collection[Path]) -> Iterator[Outputs | None]:
         """The `Outputs` of the `given` input, which are free to be written, or None if they are finished.
 
-        If `name` has the results of another input, these are named after the input's folder too.
+        If `name` has the results of another input, these are named after the input's folder too. An input that has
+        results under any name keeps that name.
         """
         source, path = source_of(given), _place_of(given)
-        for chosen in chain(self._earlier_names(name, path, source), _names(name, path)):
+        earlier = [own for own, recorded in self._recorded.get(source.name, ()) if recorded.is_same(source)]
+        for chosen in chain([name] if name in earlier else earlier, _names(name, path)):
             with Outputs(self.folder, chosen, source, [__version__, self.settings], self.overwrite, inputs) as outputs:
                 if outputs.belongs_to_another and not self.overwrite:
                     continue
                 if chosen != name:
-                    logger.warning("%s: another input's results are named %s, so its own are %s.", path, name, chosen)
+                    logger.warning("%s: its results are named %s, since another input has the same name.", path, chosen)
                 files = [file.format(chosen) for file in self.files]
                 if finished := not self.overwrite and outputs.are_finished(files):
                     logger.info("%s: finished earlier; --overwrite true renews %s.", chosen, listed(outputs, files))
                 else:
                     outputs.claim([*files, *outputs.current])
-                yield None if finished else outputs
-                if not finished and (outdated := ", ".join(outputs.outdated)):
-                    logger.warning("%s: left from an earlier run, and may not fit this one: %s.", chosen, outdated)
+                before = dict(outputs.record.files)
+                try:
+                    yield None if finished else outputs
+                finally:  # A run that stops halfway may leave a new mask beside an old report.
+                    if outputs.record.files != before and (outdated := ", ".join(outputs.outdated)):
+                        logger.warning("%s: left from an earlier run, and may not fit this one: %s.", chosen, outdated)
                 return
 
-    def _earlier_names(self, name: str, path: Path, source: Source) -> Iterator[str]:
-        for number, own in enumerate(_names(name, path)):
-            if (recorded := Record.read(self.folder, own).source) and recorded.is_same(source):
-                yield own
-            elif number and not recorded:
-                return
+    @cached_property
+    def _recorded(self) -> dict[str, list[tuple[str, Source]]]:
+        """The names of the results that were in the folder at the start, with their sources, by the source's name."""
+        found = defaultdict(list)
+        for path in sorted((self.folder / RECORDS).glob("*.json")):
+            if source := Record.read(self.folder, path.stem).source:
+                found[source.name].append((path.stem, source))
+        return found
 
 
 def _names(name: str, path: Path) -> Iterator[str]:

@@ -46,6 +46,7 @@ class BlockDataset(IterableDataset[dict[str, torch.Tensor]]):
 
     Attributes:
         first_step: the step at which an iteration starts.
+        centred: see `BlockCutter.cut`. The trainer sets it, since it depends on the network.
     """
 
     def __init__(
@@ -68,7 +69,7 @@ class BlockDataset(IterableDataset[dict[str, torch.Tensor]]):
             size = tuple(recipe.slice_block[axis == normal] for axis in range(3))
         largest = np.max(shapes, axis=0) if shapes else size
         self.block_size: list[int] = np.minimum(size, np.maximum(largest, MIN_SIDE)).tolist()
-        self.first_step = 0
+        self.first_step, self.centred = 0, False
         self._cutters: dict[int, Cutter] = {}
         if recipe.batch_size % (count := self.processes.count):
             raise LithosegError(
@@ -104,7 +105,7 @@ class BlockDataset(IterableDataset[dict[str, torch.Tensor]]):
             rng = np.random.default_rng((self.seed, number))
             cutter = self._cutters[int(rng.integers(len(self.data)))] if self.shapes else self._simulated(number, rng)
             shared.seed(rng.integers(2**32))
-            block = augment(cutter.cut(self.block_size, rng))
+            block = augment(cutter.cut(self.block_size, rng, self.centred))
             yield {key: torch.from_numpy(np.asarray(values)) for key, values in block.items()}
             number += self.processes.count
 

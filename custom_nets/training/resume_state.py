@@ -25,6 +25,9 @@ def load_state(path: Path, settings: dict[str, Any]) -> dict[str, Any]:
     check_format(path, state.get("format"), _FORMAT)
     for name, value in settings.items():
         if stored.get(name) != value:
-            was = f" ({stored.get(name)}, not {value})" if len(f"{stored.get(name)}{value}") < 40 else ""
-            raise LithosegError(f"{path}: that run had another {name}{was}; give it the same data and options.")
+            then, now = ("the preset's" if each is None else each for each in (stored.get(name), value))
+            was = f" ({then}, not {now})" if len(f"{then}{now}") < 40 else ""
+            raise LithosegError(
+                f"{path}: that run had another {name}{was}; give it the same data, options and config files."
+            )
     return state

@@ -75,6 +75,7 @@ def _check_loss(loss: LabelledOnly, output: Any, block: Tensor) -> None:
     parts: list[Any] = [part for part in loss.modules() if hasattr(part, "other_act")]
     if not all(part.sigmoid or part.other_act or (part.softmax and channels > 1) for part in parts):
         raise LithosegError(f"{name} would take the network's logits for probabilities; {fix}.")
+    fix = fix if parts else "use one of monai.losses, such as DiceCELoss"
     label = torch.zeros_like(block[:, :1], dtype=torch.int8)
     label[:, :, :2], label[:, :, -4:] = UNLABELLED, 1
     try:

@@ -52,14 +52,19 @@ class BlockCutter:
         mended: Any = self.scan.source
         self.scan, self.label = replace(self.scan, source=replace(mended, source=put(mended.source))), put(self.label)
 
-    def cut(self, size: Sequence[int], rng: Generator) -> dict[str, NDArray[Any]]:
-        """A scaled ``image`` and its ``label``, each (1, *size), around a void or any labelled voxel."""
+    def cut(self, size: Sequence[int], rng: Generator, centred: bool = False) -> dict[str, NDArray[Any]]:
+        """A scaled ``image`` and its ``label``, each (1, *size), around a void or any labelled voxel.
+
+        Args:
+            centred: keep sparse labels clear of the block's faces, so that they learn with full context. That suits
+                a network that segments in one pass. One that blends windows must also learn near their faces.
+        """
         centre = self.spots.draw(rng)[::-1]
         sides = list(size)
         if self.thin and rng.random() < _THIN:
             sides[2] = min(sides[2], 1 if rng.random() < 0.6 else int(rng.integers(2, 12)))
         starts = (
-            int(np.clip(c - self.spots.place_in(side, rng), 0, max(0, n - side)))
+            int(np.clip(c - _place_in(side, centred and self.spots.sparse, rng), 0, max(0, n - side)))
             for c, side, n in zip(centre, sides, self.label.shape, strict=True)
         )
         box = tuple(slice(start, start + side) for start, side in zip(starts, sides, strict=True))
@@ -80,8 +85,8 @@ class LogCutter:
         nulls = None if self.log.nulls is None else put(self.log.nulls)
         self.log, self.label = replace(self.log, pixels=put(self.log.pixels), nulls=nulls), put(self.label)
 
-    def cut(self, size: Sequence[int], rng: Generator) -> dict[str, NDArray[Any]]:
-        """A scaled ``image`` and its ``label``, each (channels, *size), around a fracture or any labelled pixel."""
+    def cut(self, size: Sequence[int], rng: Generator, centred: bool = False) -> dict[str, NDArray[Any]]:
+        """The same as `BlockCutter.cut`, with all channels. A log's labels are never `centred`."""
         row, column = self.spots.draw(rng)
         top = int(np.clip(row - rng.integers(size[0]), 0, max(0, self.label.shape[0] - size[0])))
         left = column - int(rng.integers(size[1]))
@@ -103,10 +108,10 @@ class _Spots:
         spots = self.targets if len(self.targets) and rng.random() < _ON_TARGET else self.labelled
         return tuple(map(int, np.unravel_index(rng.choice(spots) if len(spots) else 0, self.shape)))
 
-    def place_in(self, side: int, rng: Generator) -> int:
-        """Where in a block the spot lies. A lone slice keeps clear of the faces, or it would learn without context."""
-        margin = side // 3 if self.sparse else 0
-        return int(rng.integers(margin, side - margin))
+
+def _place_in(side: int, centred: bool, rng: Generator) -> int:
+    margin = side // 3 if centred else 0
+    return int(rng.integers(margin, side - margin))
 
 
 def _some(mask: NDArray[np.bool_]) -> tuple[NDArray[np.intp], int]:

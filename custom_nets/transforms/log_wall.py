@@ -88,7 +88,7 @@ def _cut(log: ImageLog, rows: Span, columns: Span) -> ImageLog:
         return log
     margins = (rows[0], height - rows[1]), (columns[0], width - columns[1])
     return replace(_part(log, slice(*rows), slice(*columns)), margins=margins).noting(
-        f"the image is columns {columns[0]} to {columns[1]} and rows {rows[0]} to {rows[1]} of the picture, and rows "
+        f"the image is columns {columns[0]}:{columns[1]} and rows {rows[0]}:{rows[1]} of the picture, and rows "
         "and depths count from its top; --track gives other limits."
     )
 
