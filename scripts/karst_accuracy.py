@@ -29,7 +29,7 @@ from custom_nets.memory import keep_freed_memory
 from custom_nets.metrics import score_masks
 from custom_nets.simulation import Scanner, SimulatedCore, scan_pores, simulate_core
 from custom_nets.transforms import survey
-from custom_nets.transforms.segmentation import Segmentation
+from custom_nets.transforms.segmentation import Segmentation, as_codes
 from custom_nets.utils.void_sizes import SIZE_CLASSES
 
 Array = NDArray[Any]
@@ -155,7 +155,7 @@ def tiling(model: Model) -> None:
         scan = survey(simulate_core((SEED + 1, i), (320, 320, 320), "cube", solid=False).image, model.scaling)
         with torch.no_grad():
             logits = model.network(torch.from_numpy(scan.scaling(scan.source[:, :, :])).contiguous()[None, None])
-        whole = Segmentation([logits[0, 0].numpy() > 0], scan).array()
+        whole = Segmentation([as_codes(logits[0, 0]).numpy()], scan).array()
         inferers = {"streamed": SlabInferer(amp=False), "3×3×3 tiles": SlabInferer(112, amp=False)}
         agreement = (
             f"{name} {dice(one.segment(scan, model.network).array(), whole):.5f}" for name, one in inferers.items()

@@ -40,7 +40,7 @@ class Task:
     def __init__(self) -> None:
         self.folder = Path(os.environ["LITHOSEG_REAL_DATA"]) / "fractured_core"
         self.scan, self.truth = (read_volume(self.folder / part / "core.nii.gz") for part in ("images", "labels"))
-        self.sample = survey(self.scan.data).sample(0, self.scan.data.shape[2])
+        self.sample = survey(self.scan.data).sample(0, self.scan.data.shape[2])[0]
         inside = self.scan.data[self.sample]
         self.image = ((self.scan.data - inside.mean()) / inside.std()).astype(np.float32)
         far = np.abs(np.arange(self.image.shape[2])[:, None] - SLICES).min(axis=1) >= 10

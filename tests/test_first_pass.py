@@ -4,9 +4,10 @@ from helpers import ball, image_of, radius_from_axis, vuggy_cube
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
+from scipy.interpolate import RegularGridInterpolator
 
 from custom_nets.transforms import survey
-from custom_nets.transforms.outline import Body, Outline
+from custom_nets.transforms.outline import Outline
 from custom_nets.transforms.thumbnail import ThumbnailMaker
 
 SHAPE = (96, 96, 48)
@@ -21,7 +22,7 @@ def ring(inner, outer):
 
 
 def found(image):
-    return survey(image).outline.slab(image.shape, 0, image.shape[2])
+    return survey(image).outline.slab(image.shape, 0, image.shape[2], 0)[0]
 
 
 def assert_outlines(image, sample):
@@ -60,7 +61,7 @@ def test_padding_is_outside_and_leaves_the_scaling_alone(padding):
     assert_outlines(image, PLUG)
     scaled = survey(image).scaling(image)
     assert np.median(scaled[PLUG & ~VOIDS]) == pytest.approx(0, abs=0.05)
-    assert -1.1 < np.median(scaled[PLUG & VOIDS]) < -0.6
+    assert -2.2 < np.median(scaled[PLUG & VOIDS]) < -1.2
     assert scaled[~PLUG].max() <= 0
 
 
@@ -107,12 +108,13 @@ def test_thumbnail_cells_are_block_means(shape):
 
 
 @given(st.integers(0, 1000), st.floats(0, 3))
-def test_a_body_is_drawn_where_its_planes_say(seed, inset):
-    shape = (20, 18, 16)
-    body = Body(np.random.default_rng(seed).uniform(0, 15, (25, 3)), shape)
-    depth = body.depth(np.indices(shape).reshape(3, -1).T).reshape(shape)
-    clear = np.abs(depth - inset) > 1e-3
-    assert np.array_equal(Outline((body,)).slab(shape, 0, 16, inset)[clear], (depth > inset)[clear])
+def test_an_outline_is_drawn_where_its_depths_say(seed, inset):
+    shape, rng = (20, 18, 16), np.random.default_rng(seed)
+    grid = [np.linspace(0, n - 1, 7) for n in shape]
+    depths = rng.uniform(-4, 6, (7, 7, 7)).astype(np.float32)
+    expected = RegularGridInterpolator(grid, depths)(np.moveaxis(np.indices(shape), 0, -1))
+    clear = np.abs(expected - inset) > 1e-3
+    assert np.array_equal(Outline(depths, grid).slab(shape, 0, 16, inset)[0][clear], (expected > inset)[clear])
 
 
 @given(st.tuples(*[st.sampled_from([1, 2, 5, 17, 40])] * 3), st.sampled_from([2, 3, 256]), st.floats(0, 1))
@@ -128,6 +130,6 @@ def test_air_that_a_loose_mask_leaves_is_outside_or_within_the_skin(slack, shift
     radius = radius_from_axis(shape)
     image = image_of(radius < 120) * np.roll(radius < 120 + slack, shift, axis=0)
     outline = survey(image).outline
-    deep = outline.slab(shape, 0, shape[2], outline.skin)
+    deep = outline.slab(shape, 0, shape[2], outline.skin)[0]
     assert (deep & (radius > 120)).sum() < 0.001 * deep.sum()
     assert deep[radius < 108].all()

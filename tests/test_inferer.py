@@ -1,4 +1,5 @@
 import math
+import pytest
 from itertools import pairwise
 from unittest.mock import patch
 
@@ -15,7 +16,7 @@ from custom_nets.inferers.tiling import halo_spans, window_starts
 from custom_nets.networks import MultiScaleAttentionUNet
 from custom_nets.simulation import Scanner, simulate_core
 from custom_nets.transforms import survey
-from custom_nets.transforms.segmentation import UNSURE, Segmentation
+from custom_nets.transforms.segmentation import Segmentation, as_codes, probabilities
 from custom_nets.utils.conventions import OUTSIDE
 
 SHAPE = (64, 64, 40)
@@ -68,23 +69,36 @@ def test_group_norm_blends_its_windows_as_monai_does():
     torch.testing.assert_close(inferer(x, network), expected, atol=1e-4, rtol=1e-4)
 
 
+def codes_of(voids, rock=-5.0):
+    return as_codes(torch.from_numpy(np.where(voids, 5.0, rock))).numpy()
+
+
+@given(st.floats(-30, 30, width=32))
+def test_a_code_keeps_the_side_and_the_probability_of_its_logit(logit):
+    codes = as_codes(torch.full((1, 1, 1), logit)).numpy()
+    phases, unsure = Segmentation([codes], survey(np.zeros((1, 1, 1)))).phases()
+    probability = 1 / (1 + math.exp(-logit))
+    assert phases.item() == (logit > 0)
+    assert probabilities(codes, phases).item() == pytest.approx(probability, abs=0.008)
+    assert unsure.item() == (0.25 < probability < 0.75) or abs(abs(probability - 0.5) - 0.25) < 1e-6
+
+
 @given(st.lists(st.integers(0, SHAPE[2]), max_size=8))
 def test_the_mask_does_not_depend_on_how_slabs_are_cut(cuts):
     voids = np.random.default_rng(0).random(SHAPE) < 0.12
-    pieces = Segmentation(np.split(voids, sorted(cuts), axis=2), PLUG_SCAN)
+    pieces = Segmentation(np.split(codes_of(voids), sorted(cuts), axis=2), PLUG_SCAN)
     with patch("custom_nets.transforms.segmentation._CHUNK_VOXELS", 1):
         mask = pieces.array()
-    assert np.array_equal(mask, Segmentation([voids], PLUG_SCAN).array())
+    assert np.array_equal(mask, Segmentation([codes_of(voids)], PLUG_SCAN).array())
     assert pieces.void_voxels == mask.sum()
 
 
 def test_voids_in_the_skin_are_those_that_scipy_reaches_from_below_it():
     voids = np.random.default_rng(1).random(SHAPE) < 0.15
-    sample, skin = PLUG_SCAN.sample(0, SHAPE[2]), PLUG_SCAN.outline.skin
-    deep = PLUG_SCAN.outline.slab(SHAPE, 0, SHAPE[2], skin)
+    (sample, deep), skin = PLUG_SCAN.sample(0, SHAPE[2]), PLUG_SCAN.outline.skin
     expected = ndimage.binary_dilation(voids & deep, np.ones((3, 3, 3)), math.ceil(skin) + 1, voids & sample)
     assert (voids & deep).sum() < expected.sum() < (voids & sample).sum()
-    phases, unsure = Segmentation([voids + np.uint8(UNSURE) * ~voids], PLUG_SCAN).phases()
+    phases, unsure = Segmentation([codes_of(voids, rock=-0.5)], PLUG_SCAN).phases()
     assert np.array_equal(phases, np.where(sample, expected, OUTSIDE))
     assert np.array_equal(unsure, deep & ~voids)
 
@@ -93,6 +107,6 @@ def test_a_film_of_air_goes_and_a_fracture_keeps_its_mouth():
     radius = radius_from_axis(SHAPE)
     fracture = np.zeros(SHAPE, bool)
     fracture[31:33] = True
-    mask = Segmentation([fracture | (radius > 25)], PLUG_SCAN).array()
+    mask = Segmentation([codes_of(fracture | (radius > 25))], PLUG_SCAN).array()
     assert mask[fracture & (radius < 25.5)].all()
     assert not mask[:24].any() and not mask[40:].any()

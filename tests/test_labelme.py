@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from custom_nets.io.labels import read_mask_pair
+from custom_nets.io.labels import read_log_pair
 from custom_nets.io.logs import labelme_classes, read_labelme
 from custom_nets.transforms import LoadLogd
 from custom_nets.utils.conventions import UNLABELLED, LithosegError
@@ -124,7 +124,7 @@ def test_what_is_ignored_is_neither_fracture_nor_rock(tmp_path):
     path = saved(tmp_path, shape("rectangle", (0, 20), (9, 39)), ignored)
     truth = np.where(Y >= 30, UNLABELLED, box(0, 20, 9, 39))
     Image.fromarray(IMAGE * 0).save(tmp_path / "mask.png")
-    np.testing.assert_array_equal(read_mask_pair(tmp_path / "mask.png", path, classes=["crack"])[1], truth)
+    np.testing.assert_array_equal(read_log_pair(tmp_path / "mask.png", path, classes=["crack"])[1], truth)
     np.testing.assert_array_equal(LoadLogd()({"image": path, "label": path})["label"], truth)
 
 

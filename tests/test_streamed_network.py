@@ -119,7 +119,7 @@ def test_8_bits_cost_at_most_0_002_dice(shipped, monkeypatch, largest):
 @needs_int8
 def test_8_bits_cancel_the_mean_error_of_coarse_weights_on_their_probe(shipped, monkeypatch):
     monkeypatch.setattr(kernels, "largest_weight", lambda: 15)
-    volume = probe().permute(2, 1, 0)[None, None]
+    volume = probe(-2).permute(2, 1, 0)[None, None]
     with torch.no_grad():
         exact = shipped.network(volume)
     errors = (SlabInferer(int8=True)(volume, shipped.network) - exact)[exact.abs() < 2]

@@ -15,9 +15,12 @@ from PIL import Image
 from test_volume_formats import DATA, WRITERS, refused, write_dicom, write_itk, write_slices, write_tiff
 
 from custom_nets import measure_core
-from custom_nets.io.labels import read_core_label, read_mask, read_mask_pair
+from custom_nets.io.labels import read_core_label, read_log_pair, read_mask
 from custom_nets.io.volumes import new_header, raw, read_volume, write_volume, writing
+from custom_nets.metrics import score_masks
 from custom_nets.options.cores import RawOptions
+from custom_nets.options.training import ScoreOptions
+from custom_nets.pipelines.scoring import score_files
 from custom_nets.transforms import LoadCored
 from custom_nets.utils.conventions import LithosegError
 
@@ -267,21 +270,20 @@ def test_masks_of_any_format_are_paired(tmp_path):
     mask = (DATA > 2000).astype(np.uint8)
     nrrd, stack = write_itk(tmp_path / "a.nrrd", mask, (2, 3, 4)), write_tiff(tmp_path / "a.tif", mask * 255)
     for pair in ((nrrd, stack), (write_slices(tmp_path / "a", mask), nrrd), (stack, nrrd)):
-        predicted, true, spacing_mm = read_mask_pair(*pair)
-        assert np.array_equal(predicted, mask) and np.array_equal(true, mask) and spacing_mm == (2, 3, 4)
+        assert score_files(*pair, ScoreOptions.read()) == score_masks(mask, mask, (2, 3, 4))
     picture = write_tiff(tmp_path / "log.tif", mask[..., 0])
-    assert np.array_equal(read_mask_pair(picture, picture)[0], mask[..., 0].T)
+    assert np.array_equal(read_log_pair(picture, picture)[0], mask[..., 0].T)
     write_volume(tmp_path / "one.tif", [mask[..., :1]], new_header((9, 8, 1), (1, 1, 1)))
-    assert read_mask_pair(tmp_path / "one.tif", save(tmp_path / "one.nii", mask[..., 0]))[0].shape == (9, 8, 1)
+    assert score_files(tmp_path / "one.tif", save(tmp_path / "one.nii", mask[..., 0]), ScoreOptions.read())["dice"] == 1
 
 
 def test_a_misspelt_class_is_refused(tmp_path):
     Image.new("L", (10, 12)).save(picture := tmp_path / "a.png")
     shapes = [{"label": name, "shape_type": "rectangle", "points": [[0, 0], [2, 2]]} for name in ("Fracture", "vug")]
     (label := tmp_path / "a.json").write_text(json.dumps({"imagePath": "a.png", "shapes": shapes}))
-    assert read_mask_pair(picture, label, classes=["fracture"])[1].sum() == 9
+    assert read_log_pair(picture, label, classes=["fracture"])[1].sum() == 9
     with pytest.raises(LithosegError, match="fracture, vug, not fractrue"):
-        read_mask_pair(picture, label, classes=["fractrue"])
+        read_log_pair(picture, label, classes=["fractrue"])
 
 
 def test_importing_the_readers_is_light():

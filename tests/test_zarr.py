@@ -12,8 +12,10 @@ from scipy.spatial.transform import Rotation
 from test_volume_formats import DATA, refused, write_tiff
 
 from custom_nets.io.datasets import find_pairs, find_scans
-from custom_nets.io.labels import read_mask_pair
+from custom_nets.io.labels import read_mask
 from custom_nets.io.volumes import check_same_grid, new_header, open_volume, read_volume, write_volume, zarr_reading
+from custom_nets.options.training import ScoreOptions
+from custom_nets.pipelines.scoring import score_files
 
 STEPS, ORIGIN = {"x": 20, "y": 30, "z": 50.5}, {"x": 100, "y": -7, "z": 0.25}
 
@@ -119,7 +121,9 @@ def test_a_mask_pairs_with_a_turned_or_unplaced_label(tmp_path):
     write_volume(tmp_path / "a.zarr", [mask], read_volume(turned).header)
     write_volume(tmp_path / "b.zarr", [mask], read_volume(write_tiff(tmp_path / "b.tif", mask)).header)
     assert np.allclose(read_volume(tmp_path / "a.zarr").header.get_best_affine(), affine, atol=1e-6)
-    assert all(np.array_equal(read_mask_pair(tmp_path / name, turned)[0], mask) for name in ("a.zarr", "b.zarr"))
+    for name in ("a.zarr", "b.zarr"):
+        assert np.array_equal(read_mask(tmp_path / name).data, mask)
+        assert score_files(tmp_path / name, turned, ScoreOptions.read())["dice"] == 1
 
 
 def test_missing_slices_are_not_written_as_zeros(tmp_path):

@@ -17,11 +17,11 @@ CARRIES_CODE = "carries_code"
 """The key in ``metadata.json`` that marks those two as the bundle's own."""
 
 _PACKAGE = Path(__file__).parent.parent
-_SUFFIXES = (".py", ".typed", ".html", ".css", ".js")
+_SUFFIXES = (".py", ".typed", ".html", ".css", ".js", ".pt")
 
 
 def code_files() -> dict[str, bytes]:
-    """The running package's sources and templates, and ``requirements.txt``, by their names in a bundle."""
+    """The running package's sources, templates and weights, and ``requirements.txt``, by their names in a bundle."""
     paths = (path.relative_to(_PACKAGE) for path in _PACKAGE.rglob("*") if path.suffix in _SUFFIXES)
     own = (path for path in paths if not any(part.startswith(".") or part == "bundles" for part in path.parts))
     files = {f"{CODE}/{path.as_posix()}": (_PACKAGE / path).read_bytes() for path in own}

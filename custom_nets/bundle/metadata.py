@@ -8,12 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 from custom_nets import __version__
 from custom_nets.io.bundle_files import FORMAT
+from custom_nets.utils.classes import classes_of
 
 if TYPE_CHECKING:
     from custom_nets.io.checkpoint import Model
 
 _LOG_CHANNELS = ("brightness, scaled along depth", "red against blue", "green against red and blue", "1 at nulls")
 _INPUTS = {
+    "air": (("grey level, with rock at 0 and air, or else the darkest voids, at -2",), (-4, 4)),
     "rock": (("grey level, with rock at 0 and the darkest voids near -1",), (-4, 4)),
     "minmax": (("grey level, from the scan's least to its greatest",), (0, 1)),
     "colour": (_LOG_CHANNELS, (-4, 4)),
@@ -36,6 +38,12 @@ def trained_metadata(source: dict[str, Any], model: Model, weights: bytes) -> di
         channels, value_range = _INPUTS[model.scaling]
         channel_def = {str(number): meaning for number, meaning in enumerate(channels)}
         image |= {"num_channels": len(channels), "channel_def": channel_def, "value_range": list(value_range)}
+    prediction = metadata.get("network_data_format", {}).get("outputs", {}).get("pred")
+    if prediction and (classes := classes_of(model.network)):
+        channel_def = {str(number): name for number, name in enumerate(classes.names)}
+        prediction |= {"num_channels": len(channel_def), "channel_def": channel_def, "label_values": classes.as_dict()}
+    elif prediction and prediction.pop("label_values", None):
+        prediction |= {"num_channels": 1, "channel_def": {"0": "background", "1": "void"}}
     metadata.get("required_packages_version", {}).pop("lithoseg", None)  # The model zoo would seek it on PyPI.
     version = notes.get("lithoseg", __version__)
     return metadata | {

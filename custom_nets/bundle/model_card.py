@@ -10,9 +10,8 @@ _SCORES = {
     "dice_of_threshold": "The best single threshold, chosen with those labels",
 }
 _FAILURES = {
-    "core": """- A fracture thinner than the scan's blur is marked about as wide as it looks.
-- Pores at the limit of the scan's resolution are lost, or merge with their neighbours.
-- The sample is taken to be convex, so a deep notch in its side counts as a void.""",
+    "core": """- Pores at the limit of the scan's resolution are lost, or merge with their neighbours.
+- In a scan that shows neither air nor an open pore, a dark mineral looks like a void.""",
     "log": """- Fractures that merge into one wide trace give one pick, and a perfectly level one is taken for a splice.
 - Open, filled and stained fractures are one class.""",
 }

@@ -19,6 +19,7 @@ from custom_nets.io.checkpoint import Model, read_checkpoint
 from custom_nets.networks import OurNetwork
 from custom_nets.networks.logits import output_maps, void_logit
 from custom_nets.transforms.log_scaling import LOG_SCALINGS
+from custom_nets.utils.classes import classes_of
 from custom_nets.utils.conventions import LithosegError
 from custom_nets.utils.extras import require
 
@@ -40,6 +41,7 @@ def export_onnx(checkpoint: Path, job: str, path: Path, overwrite: bool = False)
     about |= {
         name: json.dumps(getattr(model.network, name)) for name in ("stride", "window") if hasattr(model.network, name)
     }
+    about |= {"classes": json.dumps(classes.as_dict())} if (classes := classes_of(model.network)) else {}
     about["network"] = json.dumps(model.network.arguments)
     onnx.helper.set_model_props(graph, about | {"weights_sha256": hashlib.sha256(stored.weights).hexdigest()})
     content = graph.SerializeToString()
@@ -58,15 +60,16 @@ def onnx_runtime() -> Any:
     return runtime
 
 
-class _VoidLogit(torch.nn.Module):
-    """Any network, with one channel of logits."""
+class _Logits(torch.nn.Module):
+    """Any network, with one channel of logits, or one for each of its classes."""
 
     def __init__(self, network: torch.nn.Module) -> None:
         super().__init__()
         self.network = network
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
-        return void_logit(output_maps(self.network(x), x.ndim)[0])
+        logits = output_maps(self.network(x), x.ndim)[0]
+        return logits if classes_of(self.network) else void_logit(logits)
 
 
 def _image(model: Model, batch: int, *size: int) -> torch.Tensor:
@@ -84,7 +87,7 @@ def _trace(model: Model, job: str) -> bytes:
         warnings.filterwarnings("ignore", "Constant folding")
         warnings.simplefilter("ignore", torch.jit.TracerWarning)  # `_compare` finds what a trace has got wrong.
         torch.onnx.export(
-            _VoidLogit(model.network).eval(),
+            _Logits(model.network).eval(),
             (_image(model, *_TRACED[job]),),
             buffer := io.BytesIO(),  # type: ignore[arg-type]
             input_names=["image"],
@@ -102,7 +105,7 @@ def _compare(content: bytes, model: Model, job: str, path: Path) -> float:
     differences = []
     for size in _CHECKED[job]:
         image = _image(model, *size)
-        expected, (found,) = _VoidLogit(model.network)(image).numpy(), session.run(None, {"image": image.numpy()})
+        expected, (found,) = _Logits(model.network)(image).numpy(), session.run(None, {"image": image.numpy()})
         differences.append(float(np.abs(found - expected).max()) if found.shape == expected.shape else np.inf)
         if not differences[-1] <= _TOLERANCE * max(1, np.abs(expected).max()):
             raise LithosegError(

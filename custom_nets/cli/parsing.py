@@ -54,7 +54,7 @@ def _parse_options(words: list[str], command: Command, typed: str) -> Callable[[
     if {"--help", "-h"} & set(words):
         parser.print_help()
         return None
-    switches = {f"--{name}" for name, option in options.items() if isinstance(option.default, bool)}
+    switches = {f"--{name}" for name, option in options.items() if option.is_switch}
     # In "--join FOLDER" the folder is an input, and not the flag's value.
     words = [
         f"{word}=true" if word in switches and _is_input(after) else word for word, after in pairwise([*words, ""])
@@ -102,7 +102,7 @@ def _parser(typed: str, about: str, options: Mapping[str, Option], positional: M
         if name in positional:
             parser.add_argument(name, nargs="*" if name in several else "?", metavar=name.upper(), **settings)
             continue
-        if isinstance(option.default, bool):
+        if option.is_switch:
             settings |= {"nargs": "?", "const": True, "metavar": "true|false"}
         parser.add_argument(f"--{name}", **settings)
         alone = name == "out" or (name[0] != "h" and sum(flag[0] == name[0] for flag in flags) == 1)

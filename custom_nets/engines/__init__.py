@@ -21,6 +21,7 @@ from custom_nets.engines.inference_parts import (
 from custom_nets.engines.scoring import AsMaskd, ScoreReport
 from custom_nets.engines.trainer import CoreTrainer
 from custom_nets.engines.training_parts import (
+    choose_classes,
     choose_start,
     join_processes,
     list_labelled,
@@ -48,6 +49,7 @@ __all__ = [
     "SaveMaskd",
     "ScoreReport",
     "TensorBoard",
+    "choose_classes",
     "choose_start",
     "describe_run",
     "find_bundle_root",

@@ -91,7 +91,7 @@ class KeepModels:
         trainer.processes.agree(0)  # None writes before all have looked.
         if not resuming and trainer.recipe.start:
             self._validate(trainer)
-            if self.history.scores[0] < _SUSPECT:
+            if self.history.scores[0] < _SUSPECT and not trainer.recipe.classes:
                 logger.warning(
                     "That is low. If the labels cover only part of the data, stop and name it with --labelled_slices "
                     "or --ignore_label, or the rest is learnt as rock."
@@ -108,7 +108,11 @@ class KeepModels:
         if epoch == self.history.best_epoch:
             self.best = deepcopy(trainer.module.state_dict())
         when = f"Epoch {epoch}" if epoch else "Before training"
-        logger.info("%s: %s %.4f", when, state.key_metric_name, self.history.scores[epoch])
+        each = ""
+        if (classes := trainer.recipe.classes) and state.key_metric_name in state.metric_details:
+            means = state.metric_details[state.key_metric_name].nanmean(0).tolist()
+            each = f" ({', '.join(f'{name} {mean:.3f}' for name, mean in zip(classes.names, means, strict=True))})"
+        logger.info("%s: %s %.4f%s", when, state.key_metric_name, self.history.scores[epoch], each)
 
     def _keep(self, trainer: Any) -> None:
         epoch = trainer.state.epoch
@@ -162,7 +166,8 @@ class KeepModels:
         before, after, threshold = history.outcome.values()
         began = "" if before is None else f"{before:.4f} before training and "
         steps = trainer.state.iteration
-        logger.info("Validation Dice: %s%.4f after %d steps; the best threshold: %.4f.", began, after, steps, threshold)
+        rival = "the best threshold" + " for the voids alone" * bool(trainer.recipe.classes)
+        logger.info("Validation Dice: %s%.4f after %d steps; %s: %.4f.", began, after, steps, rival, threshold)
         if trainer.minutes and steps < _FEW_STEPS:
             logger.warning("That is few steps, as on a busy machine; go on with --resume true and more --minutes.")
         if before == 1:

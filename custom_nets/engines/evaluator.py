@@ -74,7 +74,9 @@ class CoreEvaluator(SupervisedEvaluator):
         for step in getattr(self.postprocessing, "transforms", [self.postprocessing]):
             if isinstance(step, Saver):
                 overwrite = self.batch is not None and as_flag("overwrite", self.batch.overwrite)
-                return Destination(step.folder, step.files, [config_settings(), step.provenance], overwrite)
+                return Destination(
+                    step.folder, step.files(self.network), [config_settings(), step.provenance], overwrite
+                )
         return None
 
     def _prepare(self, _: Path) -> Prepared:

@@ -24,6 +24,7 @@ from custom_nets.options.values import as_flag, as_path
 from custom_nets.pipelines.core import check_measurable, core_files, finish_core
 from custom_nets.pipelines.log import finish_log, list_inputs, log_files
 from custom_nets.pipelines.pipeline import Segmented
+from custom_nets.utils.classes import classes_of
 from custom_nets.utils.conventions import Item
 
 
@@ -57,7 +58,7 @@ class Batch:
 
 
 class CheckMemoryd(Transform):
-    """Refuses a ``volume`` that is too large to measure, if a ``report`` or a ``mesh`` is wanted."""
+    """Refuses a ``volume`` that cannot be measured, if a ``report`` or a ``mesh`` is wanted."""
 
     def __init__(self, **options: object) -> None:
         self.options = CoreOptions.read(**options)
@@ -91,39 +92,36 @@ class Saver(Transform):
         self.folder, self.provenance = as_path("output_dir", output_dir), provenance
         self.given = {"preview": False} | options
 
-    @property
     @abstractmethod
-    def files(self) -> list[str]:
+    def files(self, network: object) -> list[str]:
         """The results of one input, with ``{}`` for its name."""
 
 
 class SaveMaskd(Saver):
-    """Writes a core's mask ``pred`` and, on request, its ``preview``, ``report`` and ``mesh``."""
+    """Writes a core's mask ``pred`` and, on request, its ``probability``, ``preview``, ``report`` and ``mesh``."""
 
     @property
     def options(self) -> CoreOptions:
         return CoreOptions.read(**{"report": False} | self.given)
 
-    @property
-    def files(self) -> list[str]:
-        return core_files(self.options)
+    def files(self, network: object) -> list[str]:
+        return core_files(self.options, classes_of(network))
 
     def __call__(self, data: Item) -> Item:
         finish_core(self.options, self.provenance, _segmented(data, "volume"), data["outputs"])
-        return _written(data, self.files[0]) | {"porosity": data["pred"].porosity}
+        return _written(data, self.files(None)[0]) | {"porosity": data["pred"].porosity}
 
 
 class SaveLogd(Saver):
     """Writes a log's mask ``pred``, the tables of its ``planes``, its summary and its report."""
 
-    @property
-    def files(self) -> list[str]:
+    def files(self, network: object) -> list[str]:
         return log_files(LogOptions.read(**self.given))
 
     def __call__(self, data: Item) -> Item:
         options = LogOptions.read(channel=data.get("channel"), **self.given)
         result = finish_log(options, self.provenance, _segmented(data, "log"), data["planes"], data["outputs"])
-        return _written(data, self.files[1]) | {"pick_count": result.summary["pick_count"]}
+        return _written(data, self.files(None)[1]) | {"pick_count": result.summary["pick_count"]}
 
 
 def _places(dataset_dir: object) -> list[Path]:

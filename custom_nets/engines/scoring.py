@@ -7,30 +7,44 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+import numpy as np
 import torch
 from ignite.engine import Engine, Events
 from monai.transforms import Transform
 
 from custom_nets.metrics import score_masks
+from custom_nets.metrics.scoring import class_scores, one_class
 from custom_nets.options.training import ScoreOptions
 from custom_nets.options.values import as_flag, as_path
+from custom_nets.pipelines.core_volumes import ExtraVolumes
 from custom_nets.pipelines.scoring import scores_outputs, write_scores
 from custom_nets.transforms.segmentation import Segmentation
+from custom_nets.utils.conventions import VOID
 
 logger = logging.getLogger(__name__)
 
 
 class AsMaskd(Transform):
-    """Makes ``pred`` and ``label`` (1, *spatial) tensors, as MONAI's metrics take them."""
+    """Makes ``pred`` and ``label`` (1, *spatial) tensors for MONAI's metrics, or a channel for each class."""
 
     def __call__(self, data: dict[str, Any]) -> dict[str, Any]:
-        pred = data["pred"]
-        masks = {"pred": pred.array() if isinstance(pred, Segmentation) else pred, "label": data["label"]}
-        return data | {key: torch.from_numpy(mask)[None] for key, mask in masks.items()}
+        pred, label = data["pred"], data["label"]
+        if not isinstance(pred, Segmentation) or not pred.classes:
+            masks = (pred.array() if isinstance(pred, Segmentation) else pred)[None], label[None]
+            return data | {"pred": torch.from_numpy(masks[0]), "label": torch.from_numpy(masks[1])}
+        indices, numbers = (
+            ExtraVolumes(pred, probability=False).indices(pred.phases()[0]),
+            range(len(pred.classes.names)),
+        )
+        return data | {
+            "pred": torch.from_numpy(np.stack([indices == number for number in numbers])),
+            "label": torch.from_numpy(np.stack([one_class(label, number) for number in numbers])),
+            "classes": pred.classes,
+        }
 
 
 class ScoreReport:
-    """A handler that writes ``metrics.json``: every metric's mean, and each image's scores under `key`."""
+    """Writes ``metrics.json``: each metric's mean, how many images that holds, and their scores under `key`."""
 
     def __init__(self, output_dir: str, key: str = "cores", overwrite: object = False, **options: object) -> None:
         self.path, self.key = as_path("output_dir", output_dir) / "metrics.json", key
@@ -49,19 +63,23 @@ class ScoreReport:
 
     def _score(self, engine: Any) -> None:
         for data in engine.state.output:
-            pred, label = (data[key][0].numpy() for key in ("pred", "label"))
-            scores = score_masks(
-                pred, label, self.options.voxel_size or data.get("spacing_mm"), self.options.connectivity
-            )
+            pred, label, classes = data["pred"].numpy(), data["label"].numpy(), data.get("classes")
+            void, spacing_mm = VOID if classes else 0, self.options.voxel_size or data.get("spacing_mm")
+            scores = score_masks(pred[void], label[void], spacing_mm, self.options.connectivity)
+            scores |= class_scores(classes.names, pred, label) if classes else {}
             self.scores[data["name"]] = scores
             logger.info("%s: Dice %s", data["name"], "undefined" if scores["dice"] is None else f"{scores['dice']:.4f}")
 
     def _write(self, engine: Any) -> None:
         if not self.scores:
             return
-        mean = {}
+        mean, count = {}, {}
         for key in dict.fromkeys(key for scores in self.scores.values() for key in scores):
             values = [value for scores in self.scores.values() if (value := scores.get(key)) is not None]
-            mean[key] = fmean(values) if values else None
-        write_scores(self.outputs, {"mean": mean, self.key: self.scores, "failed": engine.inputs.failures})
+            mean[key], count[key] = fmean(values) if values else None, len(values)
+        write_scores(
+            self.outputs, {"mean": mean, "count": count, self.key: self.scores, "failed": engine.inputs.failures}
+        )
+        if mean["dice"] is not None:
+            logger.info("Mean Dice of %d of %d: %.4f", count["dice"], engine.state.epoch_length, mean["dice"])
         logger.info("Wrote %s", self.path)

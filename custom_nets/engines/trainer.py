@@ -116,6 +116,7 @@ class CoreTrainer(SupervisedTrainer):
             name: None if isinstance(part, OurNetwork | DiceBoundaryLoss) else type(part).__name__
             for name, part in parts.items()
         }
+        kinds["--classes"] = str(self.recipe.classes) if self.recipe.classes else None
         return kinds | {"network": self.module.arguments, "--start_from": self._origin} | own | blocks
 
     def snapshot(self) -> dict[str, Any]:

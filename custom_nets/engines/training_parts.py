@@ -14,7 +14,8 @@ from custom_nets.training.processes import Processes, join_for_training
 from custom_nets.training.recipes import Recipe
 from custom_nets.training.split import Split
 from custom_nets.transforms import LoadLogd
-from custom_nets.utils.conventions import Item
+from custom_nets.utils.classes import Classes, classes_of
+from custom_nets.utils.conventions import VOID, Item
 
 
 def join_processes(distributed: object = False, device: str = "auto") -> Processes:
@@ -30,8 +31,14 @@ def choose_start(start: object, bundle_root: str, preset: object = None, job: st
     return initial_model(start_from, as_path("bundle_root", bundle_root), RecipeOptions.read(preset=preset).preset, job)
 
 
-def list_labelled(dataset_dir: object, *values: object, **options: object) -> list[Item]:
-    """The cores of a data set with their labels. Without one, the config still parses."""
+def choose_classes(classes: object = None, void_label: object = None) -> Classes | None:
+    return CoreDataOptions.read(classes=classes, void_label=void_label).named_classes
+
+
+def list_labelled(dataset_dir: object, *values: object, network: object = None, **options: object) -> list[Item]:
+    """The cores of a data set with their labels, in the classes of `network`. Without one, the config still parses."""
+    if classes := classes_of(network):
+        options |= {"classes": classes.as_dict(), "void_label": classes.values[VOID]}
     options |= dict(zip(("ignore_label", "shape", "dtype", "labelled_slices", "axis"), values, strict=False))
     return core_data.labelled_cores(folder, CoreDataOptions.read(**options)) if (folder := _folder(dataset_dir)) else []
 

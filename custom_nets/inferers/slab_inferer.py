@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 from torch import Tensor, nn
 
 from custom_nets.inferers.planning import (
@@ -33,12 +33,12 @@ from custom_nets.networks.layer_sizes import halo_of
 from custom_nets.options.values import as_flag, as_size
 from custom_nets.transforms.blocks import mirror_to
 from custom_nets.transforms.first_pass import SurveyedScan
-from custom_nets.transforms.intensity import as_slices
-from custom_nets.transforms.segmentation import UNSURE, Segmentation
-from custom_nets.utils.conventions import MIN_SIDE, UNSURE_WITHIN, LithosegError
+from custom_nets.transforms.intensity import VOID_GREY, as_slices
+from custom_nets.transforms.segmentation import Codes, Segmentation, as_codes
+from custom_nets.utils.classes import classes_of
+from custom_nets.utils.conventions import MIN_SIDE, LithosegError
 from custom_nets.utils.hardware import download, prefetched_for, spare_bytes, upload
 
-_UNSURE_LOGIT = math.log(UNSURE_WITHIN[1] / UNSURE_WITHIN[0])
 _INT8_FROM_VOXELS = 2**24  # Below this, it saves less than a second.
 _LEAST_HALO, _MAX_BATCH = 32, 4
 _RETRIES = 10
@@ -61,6 +61,7 @@ class _Job:
     room: float
     name: str = ""
     label: Label = None
+    void_grey: float = VOID_GREY
 
 
 class SlabInferer(TiledInferer):
@@ -98,12 +99,13 @@ class SlabInferer(TiledInferer):
 
     def __call__(self, inputs: Tensor, network: nn.Module, *args: Any, **kwargs: Any) -> Tensor:
         """The float32 logits of scaled `inputs` (batch, 1, x, y, z), as from any MONAI inferer."""
-        logits, shape = torch.empty(inputs.shape, device=inputs.device), tuple(inputs.shape[2:])
+        shape, classes = tuple(inputs.shape[2:]), classes_of(network)
+        logits = torch.empty(len(inputs), len(classes.names) if classes else 1, *shape, device=inputs.device)
         bounds, room = [(0, n) for n in shape], spare_bytes(device_of(network))
-        for volume, result in zip(inputs[:, 0].detach().float().cpu().numpy(), logits[:, 0], strict=True):
+        for volume, result in zip(inputs[:, 0].detach().float().cpu().numpy(), logits, strict=True):
             job = _Job(volume.__getitem__, Tensor.float, shape, bounds, range(shape[2]), room)
             for box, piece in self._pieces(job, network):
-                result[box] = piece
+                result[:, *box] = piece
         return logits
 
     def segment(self, scan: SurveyedScan, network: nn.Module, name: str = "", label: Label = None) -> Segmentation:
@@ -114,7 +116,9 @@ class SlabInferer(TiledInferer):
         slabs = self.slabs(scan, network, name, label)
         # A CPU computes in the main thread, whose heap alone keeps large blocks (see `keep_freed_memory`).
         device = device_of(network)
-        return Segmentation(prefetched_for(device, slabs) if device.type == "cuda" else slabs, scan)
+        return Segmentation(
+            prefetched_for(device, slabs) if device.type == "cuda" else slabs, scan, classes_of(network)
+        )
 
     def slabs(
         self,
@@ -123,8 +127,8 @@ class SlabInferer(TiledInferer):
         name: str = "",
         label: Label = None,
         share: tuple[int, int] = (0, 1),
-    ) -> Iterator[NDArray[np.uint8]]:
-        """Consecutive (x, y, some z) slabs: 1 for a positive logit, plus `UNSURE`. Outside the sample's box they are 0.
+    ) -> Iterator[Codes]:
+        """Consecutive (x, y, some z) slabs of `Codes`. Outside the sample's box they are 0.
 
         `share` is (i, n) for the i-th of n consecutive parts. A GPU that runs out of memory goes on with half as much.
         """
@@ -132,11 +136,21 @@ class SlabInferer(TiledInferer):
         bounds = scan.outline.bounds(shape)
         part = share_of(shape[2], *bounds[2], *share)
         job = _Job(
-            scan.source.__getitem__, scan.scaling.of_slices, shape, bounds, part, spare_bytes(device), name, label
+            scan.levelled,
+            scan.scaling.of_slices,
+            shape,
+            bounds,
+            part,
+            spare_bytes(device),
+            name,
+            label,
+            scan.scaling.air,
         )
         for _ in range(_RETRIES):
             with suppress(torch.OutOfMemoryError):
-                for slab in _as_slabs(self._pieces(job, network), shape, job.part):
+                for slab in _as_slabs(
+                    self._pieces(job, network), shape, job.part, np.int16 if classes_of(network) else np.uint8
+                ):
                     yield slab
                     job = replace(job, part=job.part[slab.shape[2] :])
                 return
@@ -149,7 +163,7 @@ class SlabInferer(TiledInferer):
         return torch.int8 if wanted and possible else super()._dtype(network, shape)
 
     def _pieces(self, job: _Job, network: nn.Module) -> Pieces:
-        """Finished logits (x, y, z) with their place, in layers along z."""
+        """Finished logits with their place, in layers along z: (x, y, z) of void, or (class, x, y, z)."""
         return self._streamed(job, network) if can_stream(network) else self._windows(job, network)
 
     def _windows(self, job: _Job, network: nn.Module) -> Pieces:
@@ -171,14 +185,14 @@ class SlabInferer(TiledInferer):
             nx, ny, _ = (max(n, MIN_SIDE) for n in size)
             windows = [layer(z.start, z.stop)[:, y.start :, x.start :][:, :ny, :nx] for x, y, z in boxes]
             batch = torch.stack([job.scale(values).permute(2, 1, 0) for values in windows])
-            return run(batch[..., None].movedim(-1, 1))[:, : size[0], : size[1], : size[2]]
+            return run(batch[..., None].movedim(-1, 1))[..., : size[0], : size[1], : size[2]]
 
         batch = 1 if device.type == "cpu" else min(_MAX_BATCH, max(1, int(voxels / math.prod(window))))
         return self._blended(predict, job.shape, window, job.part, batch, job.name)
 
     def _streamed(self, job: _Job, network: MultiScaleAttentionUNet) -> Pieces:
         dtype, device = self._dtype(network, job.shape), device_of(network)
-        streamed = StreamedNetwork(network, dtype)
+        streamed = StreamedNetwork(network, dtype, job.void_grey)
         halo = max(_LEAST_HALO, halo_of(network, 1, 3)) if self.halo is None else self.halo
         tile = self.tile or tuple(2 * n for n in job.shape)
         if not self.tile and (side := fitting_side(job.bounds, halo, streamed, device, job.room)):
@@ -206,30 +220,35 @@ class SlabInferer(TiledInferer):
                 if len(xs) == len(ys) == 1:
                     at = z.keep.start
                     for logits in stream(job.read, xs[0], ys[0], z):
-                        yield (xs[0].keep, ys[0].keep, slice(at, at := at + len(logits))), logits.permute(2, 1, 0)
+                        yield (xs[0].keep, ys[0].keep, slice(at, at := at + len(logits))), _reversed(logits)
                     continue
                 held = job.read((slice(None), slice(None), z.read))
                 first = z.read.start
                 local = Span(slice(0, z.read.stop - first), z.inner)
                 for y, x in product(ys, xs):
-                    yield (x.keep, y.keep, z.keep), torch.cat([*stream(held.__getitem__, x, y, local)]).permute(2, 1, 0)
+                    yield (x.keep, y.keep, z.keep), _reversed(torch.cat([*stream(held.__getitem__, x, y, local)]))
                 del held
 
 
-def _as_slabs(pieces: Pieces, shape: Sequence[int], part: range) -> Iterator[NDArray[np.uint8]]:
+def _reversed(values: Tensor) -> Tensor:
+    return values.permute(*reversed(range(values.ndim)))
+
+
+def _as_slabs(pieces: Pieces, shape: Sequence[int], part: range, dtype: DTypeLike) -> Iterator[Codes]:
     """Slabs of codes that cover `part` of z, with zeros where there is no piece."""
-    done, slab = part.start, np.zeros((*shape[:2], 0), np.uint8)
+
+    def blank(count: int) -> Codes:
+        return np.zeros((*shape[:2], count), dtype, order="F")
+
+    def nothing(count: int) -> Iterator[Codes]:
+        return (blank(min(16, count - at)) for at in range(0, count, 16))
+
+    done, slab = part.start, blank(0)
     for (xs, ys, zs), logits in pieces:
         if zs.stop > done:
             yield slab
-            yield from _nothing(shape, zs.start - done)
-            done, slab = zs.stop, np.zeros((*shape[:2], zs.stop - zs.start), np.uint8, order="F")
-        logits = logits.permute(2, 1, 0)
-        codes = (logits > 0).view(torch.uint8).add_((logits.abs() < _UNSURE_LOGIT).view(torch.uint8), alpha=UNSURE)
-        torch.from_numpy(slab.T)[:, ys, xs] = download(codes)
+            yield from nothing(zs.start - done)
+            done, slab = zs.stop, blank(zs.stop - zs.start)
+        torch.from_numpy(slab.T)[:, ys, xs] = download(as_codes(logits.transpose(-1, -3)))
     yield slab
-    yield from _nothing(shape, part.stop - done)
-
-
-def _nothing(shape: Sequence[int], count: int) -> Iterator[NDArray[np.uint8]]:
-    return (np.zeros((*shape[:2], min(16, count - at)), np.uint8, order="F") for at in range(0, count, 16))
+    yield from nothing(part.stop - done)

@@ -58,7 +58,7 @@ class TiledInferer:
         return self.window or getattr(network, "window", self.usual_window)
 
     def _tuned(self, network: nn.Module) -> Callable[[Tensor], Tensor]:
-        """From a batch on any device to its logits of void, on the network's."""
+        """From a batch on any device to its logits of void, or of each of three or more classes, on the network's."""
         dtype = fast_dtype(device := device_of(network), self.amp)
         if isinstance(network, OurNetwork):
             tuned, held, least = tune(network, dtype), dtype, tuple[int, ...]()
@@ -75,8 +75,11 @@ class TiledInferer:
                 if side > x.shape[axis]:
                     x = x.index_select(axis, torch.from_numpy(mirror_to(np.arange(x.shape[axis]), [side])).to(device))
             with torch.autocast(device.type, dtype) if held != dtype else nullcontext():
-                logits = void_logit(output_maps(tuned(x), x.ndim)[0])
-            return checked(logits[:, 0][tuple(slice(n) for n in (len(batch), *batch.shape[2:]))])
+                logits = output_maps(tuned(x), x.ndim)[0]
+                logits = logits if logits.shape[1] > 2 else void_logit(logits)[:, 0]
+            for axis in range(2 - batch.ndim, 0):
+                logits = logits.narrow(axis, 0, batch.shape[axis])
+            return checked(logits)
 
         return run
 
@@ -104,8 +107,12 @@ class TiledInferer:
                         for axis, side in enumerate(box):
                             bell = weights[axis][side.start].to(logits.device, non_blocking=True)
                             logits = logits * bell.reshape(-1, *[1] * (len(shape) - 1 - axis))
-                        total = logits.new_zeros(*shape[:-1], size[-1]) if total is None else total
-                        total[box[:-1]] += logits
+                        total = (
+                            logits.new_zeros(*logits.shape[: -len(shape)], *shape[:-1], size[-1])
+                            if total is None
+                            else total
+                        )
+                        total[..., *box[:-1], :] += logits
                     bar.update(len(some))
                 assert total is not None
                 if (start := max(at, part.start)) < (stop := min(following, part.stop)):

@@ -2,8 +2,8 @@
 
 A checkpoint is a flat state dict. Its ``_metadata["lithoseg"]`` holds plain data: ``format``, ``job`` (``core``
 where it is absent), ``preset``, ``architecture`` (a class; ours for the job where it is absent), ``network`` (its
-arguments), ``window`` (for a MONAI network), ``scaling`` and ``training``. MONAI's own loaders accept it there, and
-would not as one more key.
+arguments), ``window`` (for a MONAI network), ``scaling``, ``training`` and, in format 2, ``classes`` (each channel's
+name and label value). MONAI's own loaders accept it there, and would not as one more key.
 """
 
 from __future__ import annotations
@@ -24,10 +24,12 @@ from custom_nets.io.archive import is_archive, read_archive
 from custom_nets.io.bundle_files import WEIGHTS, check_bundle_format, check_format, read_metadata
 from custom_nets.networks import NETWORKS
 from custom_nets.networks.catalogue import build_network
-from custom_nets.options.values import as_path, as_size
+from custom_nets.options.values import as_classes, as_path, as_size
+from custom_nets.utils.classes import Classes, classes_of
 from custom_nets.utils.conventions import LithosegError
 
-FORMAT = 1
+FORMAT = 2
+_FORMAT_WITHOUT_CLASSES = 1
 _KEY = "lithoseg"
 _FIX = "give the model.pt that a training run wrote"
 
@@ -73,6 +75,9 @@ class Checkpoint:
             network = _build(name, stored["network"], most=len(self.weights))
             if "window" in stored:
                 network.window = as_size("window", stored["window"], axes=len(stored["window"]))
+            if "classes" in stored:
+                named = as_classes("classes", stored["classes"])
+                network.classes = Classes(tuple(named), tuple(named.values()))
             network.load_state_dict(state, strict=True)
             model = Model(network.eval(), preset, scaling, dict(stored["training"]))
         except Exception as error:  # Constructors refuse their arguments in many ways.
@@ -118,8 +123,9 @@ def dump_model(model: Model, weights: Mapping[str, torch.Tensor] | None = None) 
     state: Any = model.network.state_dict()
     for name, tensor in (weights or state).items():
         state[name] = tensor.cpu().clone(memory_format=torch.contiguous_format)
+    classes = classes_of(model.network)
     state._metadata[_KEY] = {
-        "format": FORMAT,
+        "format": FORMAT if classes else _FORMAT_WITHOUT_CLASSES,
         "job": model.job,
         "preset": model.preset,
         "architecture": type(model.network).__name__,
@@ -127,6 +133,7 @@ def dump_model(model: Model, weights: Mapping[str, torch.Tensor] | None = None) 
         "scaling": model.scaling,
         "training": model.training,
     } | ({"window": model.network.window} if hasattr(model.network, "window") else {})
+    state._metadata[_KEY] |= {"classes": classes.as_dict()} if classes else {}
     return dump_tensors(state)
 
 

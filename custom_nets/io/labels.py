@@ -13,13 +13,15 @@ from numpy.typing import NDArray
 
 from custom_nets.io.logs import class_name, labelme_classes, read_labelme, read_log
 from custom_nets.io.sparse import LabelledSlices
-from custom_nets.io.volumes import RawLayout, Stream, Volume, check_same_grid, open_volume, volume_name
+from custom_nets.io.volumes import RawLayout, Stream, Volume, open_volume, volume_name
 from custom_nets.io.volumes.folders import MASK_SUFFIX
 from custom_nets.io.volumes.slices import is_picture
 from custom_nets.io.volumes.tiff import is_stack, is_tiff
+from custom_nets.utils.classes import Classes
 from custom_nets.utils.conventions import UNLABELLED, LithosegError
 
 _SHOWN = 8
+_UNNAMED = 127
 
 
 @dataclass(frozen=True)
@@ -37,14 +39,21 @@ class LabelCoding:
     void: float
     ignored: float | None = None
     slices: LabelledSlices | None = None
+    classes: Classes | None = None
 
     @classmethod
     def decide(
-        cls, values: Mapping[Path, set[float]], ignored: float | None = None, slices: LabelledSlices | None = None
+        cls,
+        values: Mapping[Path, set[float]],
+        ignored: float | None = None,
+        slices: LabelledSlices | None = None,
+        void: float | None = None,
     ) -> LabelCoding:
-        """From each file's `label_values`: the higher of two values is void, over all files together."""
+        """From each file's `label_values`: `void`, or else the higher of two values over all files together."""
         found: set[float] = set()
         for path, own in values.items():
+            if void is not None and len(found | own) > 1 and void not in found | own:
+                raise LithosegError(f"{path}: its values are {_listed(own)}, not {void:g}; check --void_label.")
             if len(found | own) > 2:
                 raise LithosegError(
                     f"{path}: its values are {_listed(own)}, but other labels have {_listed(found)}; "
@@ -52,16 +61,30 @@ class LabelCoding:
                 )
             found |= own
         # Zero alone is a mask without voids.
-        return cls(np.inf if found <= {0} else max(found), ignored, slices)
+        return cls((np.inf if found <= {0} else max(found)) if void is None else void, ignored, slices)
 
     def decode(self, volume: Volume | LogLabel) -> NDArray[np.int8]:
-        """0 for rock, 1 for void and `UNLABELLED`."""
-        label_values(volume, self.ignored, self.slices)
+        """0 for rock, 1 for void and `UNLABELLED`. With `classes`, a voxel's place among those."""
+        if not self.classes:
+            label_values(volume, self.ignored, self.slices)
+        return self.decoded(volume)
+
+    def decoded(self, volume: Volume | LogLabel) -> NDArray[np.int8]:
+        """`decode`, with any number of values for rock."""
         label = (volume.data == self.void).view(np.int8)
+        if self.classes:
+            label.fill(_UNNAMED)
+            for index, value in enumerate(self.classes.values):
+                label[volume.data == value] = index
         if self.ignored is not None:
             label[volume.data == self.ignored] = UNLABELLED
         if self.slices:
             self.slices.confine(volume.path, label)
+        if self.classes and (unnamed := label == _UNNAMED).any():
+            raise LithosegError(
+                f"{volume.path}: it has {_listed(set(np.unique(volume.data[unnamed])[: _SHOWN + 1].tolist()))}, "
+                f"beside {self.classes}; name each in --classes, or that of unlabelled voxels with --ignore_label."
+            )
         return label
 
 
@@ -95,31 +118,27 @@ def read_mask(
     return replace(volume, data=decode_alone(volume, ignored, slices))
 
 
-def read_mask_pair(
+def read_log_pair(
     prediction: Path,
     label: Path,
     ignored: float | None = None,
     classes: Collection[str] | None = None,
-    raw: RawLayout | None = None,
     slices: LabelledSlices | None = None,
-) -> tuple[NDArray[np.int8], NDArray[np.int8], tuple[float, ...] | None]:
-    """A core's or a log's mask and its label, decoded and on one grid, with the voxel size that either gives."""
-    if _is_core(prediction, label) or (raw and not is_picture(prediction)):
-        predicted, true = read_mask(prediction, raw=raw), read_mask(label, ignored, raw, slices)
-        check_same_grid(true, predicted)
-        return predicted.data, true.data, predicted.spacing_mm or true.spacing_mm
+    void: float | None = None,
+) -> tuple[NDArray[np.int8], NDArray[np.int8]]:
+    """A log's mask and its label, decoded and of one size."""
     mask = decode_alone(read_log_label(prediction), None)
-    drawn = _drawn(label, classes) if is_labelme(label) else decode_alone(read_log_label(label), ignored)
+    drawn = _drawn(label, classes) if is_labelme(label) else decode_alone(read_log_label(label), ignored, void=void)
     check_same_size(label, drawn.shape, prediction, mask.shape)
     if slices:
         replace(slices, axis=0).confine(label, drawn)
-    return mask, drawn, None
+    return mask, drawn
 
 
-def _is_core(mask: Path, label: Path) -> bool:
+def is_core(mask: Path, label: Path, raw: RawLayout | None) -> bool:
     """A single picture is a log's mask. A TIFF is one slice of a core if its name or its label's format says so."""
     if not is_picture(mask):
-        return bool(volume_name(mask))
+        return bool(raw or volume_name(mask))
     is_volume = bool(volume_name(label)) and not is_picture(label)
     return is_stack(mask) or (is_tiff(mask) and (is_volume or mask.stem.endswith(MASK_SUFFIX)))
 
@@ -149,10 +168,10 @@ def check_same_size(label: Path, own: tuple[int, ...], image: Path, wanted: tupl
 
 
 def decode_alone(
-    label: Volume | LogLabel, ignored: float | None, slices: LabelledSlices | None = None
+    label: Volume | LogLabel, ignored: float | None, slices: LabelledSlices | None = None, void: float | None = None
 ) -> NDArray[np.int8]:
     """Decodes a mask by its own values, and not those of a data set."""
-    return LabelCoding.decide({label.path: label_values(label, ignored, slices)}, ignored, slices).decode(label)
+    return LabelCoding.decide({label.path: label_values(label, ignored, slices)}, ignored, slices, void).decoded(label)
 
 
 def label_values(
@@ -160,7 +179,7 @@ def label_values(
 ) -> set[float]:
     """The one or two values in a mask, beside `ignored`, on the `slices` if they are listed. Any more are an error."""
     listed = slices.listed(volume.path, volume.data.shape) if slices else None
-    found = _distinct(volume.data if not slices or listed is None else volume.data.take(listed, slices.axis)) - {
+    found = distinct_values(volume.data if not slices or listed is None else volume.data.take(listed, slices.axis)) - {
         ignored
     }
     if not np.isfinite(list(found)).all():
@@ -168,12 +187,12 @@ def label_values(
     if len(found) > 2:
         raise LithosegError(
             f"{volume.path}: a mask has two values, but this has {_listed(found)}; "
-            "relabel it, or name a label's value for unlabelled voxels with --ignore_label."
+            "name a label's value for unlabelled voxels with --ignore_label, or further phases with --classes."
         )
     return found
 
 
-def _distinct(data: NDArray[Any] | Stream) -> set[float]:
+def distinct_values(data: NDArray[Any] | Stream) -> set[float]:
     """The values in `data`, or enough of them to list. Only a voxel that starts a run can add one."""
     found: set[float] = set()
     for layer in _layers(data):

@@ -9,8 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 
-def write_mesh(path: Path, mask: NDArray[np.bool_], spacing: Sequence[float], unit: str) -> None:
-    """A closed surface that faces out of `mask` (x, y, z), with the first voxel's centre at the origin."""
+def write_mesh(
+    path: Path, mask: NDArray[np.bool_], spacing: Sequence[float], unit: str, origin: Sequence[int] = (0, 0, 0)
+) -> None:
+    """A closed surface that faces out of `mask` (x, y, z), whose first voxel's centre is at the index `origin`."""
     from skimage.measure import marching_cubes
 
     vertices, triangles = np.zeros((0, 3)), np.zeros((0, 3), np.int32)
@@ -26,5 +28,5 @@ def write_mesh(path: Path, mask: NDArray[np.bool_], spacing: Sequence[float], un
     )
     with path.open("wb") as file:
         file.write(header.encode())
-        file.write(((vertices[:, ::-1] - 1) * spacing).astype("<f4").tobytes())
+        file.write(((vertices[:, ::-1] - 1 + origin) * spacing).astype("<f4").tobytes())
         file.write(faces.tobytes())

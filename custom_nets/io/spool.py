@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 import tempfile
+import weakref
+from collections.abc import Iterable, Iterator
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import IO, Any, Literal
 
 import numpy as np
+from isal import isal_zlib
 from numpy.typing import NDArray
 
 from custom_nets.io.volumes import Stream
@@ -49,3 +53,33 @@ class Spooled:
     def __getitem__(self, key: Any) -> NDArray[Any]:
         # A map that stayed open would count every page ever read towards the process's size.
         return np.array(np.memmap(self.spool.file, self.dtype, "r", self.offset, self.shape, self.order)[key])
+
+
+class SlabSpool:
+    """Slabs, compressed in a nameless temporary file. Iterating reads them back in order."""
+
+    def __init__(self) -> None:
+        self.slabs: list[tuple[tuple[int, ...], np.dtype[Any], int, int]] = []
+
+    @cached_property
+    def file(self) -> IO[bytes]:
+        weakref.finalize(self, (file := tempfile.TemporaryFile()).close)  # noqa: SIM115
+        return file
+
+    def keeping(self, slabs: Iterable[NDArray[Any]]) -> Iterator[NDArray[Any]]:
+        """Passes `slabs` on, and keeps a copy."""
+        for slab in slabs:
+            try:
+                start, size = self.file.tell(), self.file.write(isal_zlib.compress(slab.tobytes("F"), 1))
+                self.file.flush()
+            except OSError as error:
+                raise LithosegError(
+                    f"Cannot keep the network's output ({error.strerror}); set TMPDIR to a folder with room."
+                ) from error
+            self.slabs.append((slab.shape, slab.dtype, start, size))
+            yield slab
+
+    def __iter__(self) -> Iterator[NDArray[Any]]:
+        for shape, dtype, start, size in self.slabs:
+            self.file.seek(start)
+            yield np.frombuffer(bytearray(isal_zlib.decompress(self.file.read(size))), dtype).reshape(shape, order="F")

@@ -10,10 +10,11 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from custom_nets.losses.dice_boundary import DiceBoundaryLoss
-from custom_nets.networks.logits import output_maps, void_logit
-from custom_nets.utils.conventions import UNLABELLED
+from custom_nets.networks.logits import output_maps, solid_logits, void_logit
+from custom_nets.utils.conventions import UNLABELLED, VOID
 
 _CERTAIN = 20.0
+_SMOOTH = 50.0  # Voxels.
 
 
 class LabelledOnly(nn.Module):
@@ -39,12 +40,17 @@ class LabelledOnly(nn.Module):
 
     def _of_map(self, logits: Tensor, label: Tensor) -> Tensor:
         if isinstance(self.loss, DiceBoundaryLoss):  # It leaves out unlabelled voxels by itself.
-            return self.loss(void_logit(logits), label)
-        logits, labelled, target = logits.float(), label != UNLABELLED, label.clamp(min=0).float()
+            if logits.shape[1] <= 2:
+                return self.loss(void_logit(logits), label)
+            voids = torch.where(label == UNLABELLED, label, label == VOID)
+            return self.loss(void_logit(logits.float()), voids) + _solids_loss(logits.float(), label)
+        logits, labelled, target = logits.float(), label >= 0, label.clamp(min=0).float()
         if labelled.all():
             return self.loss(logits, target).mean()
         if not labelled.any() or not self._ignores_places(logits.shape[1], logits.ndim, logits.device):
-            rock = logits.new_tensor([_CERTAIN, -_CERTAIN][-logits.shape[1] :]).view(-1, *[1] * (logits.ndim - 2))
+            rock = logits.new_tensor([_CERTAIN, *[-_CERTAIN] * max(1, logits.shape[1] - 1)][-logits.shape[1] :]).view(
+                -1, *[1] * (logits.ndim - 2)
+            )
             return self.loss(torch.where(labelled, logits, rock), target).mean()
         size = len(label) if self._pools_blocks else 1
         groups = zip(logits.split(size), target.split(size), labelled[:, 0].split(size), strict=True)
@@ -60,6 +66,16 @@ class LabelledOnly(nn.Module):
         order = torch.randperm(target.numel(), generator=generator)
         shuffled = (x.flatten(2)[..., order].view(x.shape) for x in (logits, target))
         return torch.allclose(self.loss(logits, target).mean(), self.loss(*shuffled).mean(), rtol=1e-4)
+
+
+def _solids_loss(logits: Tensor, label: Tensor) -> Tensor:
+    """Cross-entropy and Dice among the classes other than void, where one of those is labelled."""
+    log_shares, others = solid_logits(logits).log_softmax(1), (0, *range(2, label.ndim))
+    target = torch.cat([label == index for index in range(logits.shape[1]) if index != VOID], 1)
+    known = target.any(1, keepdim=True)
+    shares = log_shares.exp() * known
+    dice = (2 * (shares * target).sum(others) + _SMOOTH) / ((shares.square() + target).sum(others) + _SMOOTH)
+    return 1 - dice.mean() - (log_shares * target).sum() / known.sum().clamp(min=1)
 
 
 def _resized(logits: Tensor, label: Tensor) -> Tensor:

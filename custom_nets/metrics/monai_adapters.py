@@ -22,7 +22,7 @@ class VoidMetric(CumulativeIterationMetric):
     """One key of `score_masks`, gathered over images. An undefined score is NaN and is left out of the reduction.
 
     Call it with a thresholded prediction and a label: B×1×spatial tensors, or lists of 1×spatial tensors.
-    It returns B×1 scores.
+    It returns B×1 scores, or B×C for masks with a channel for each class.
 
     Args:
         name: the key. Distance keys end in `_mm` with a spacing and in `_voxels` without.
@@ -56,17 +56,17 @@ class VoidMetric(CumulativeIterationMetric):
     def _compute_tensor(self, y_pred: torch.Tensor, y: torch.Tensor | None = None, **kwargs: Any) -> torch.Tensor:
         if y is None:
             raise LithosegError("VoidMetric got no label: pass one as a tensor, after the prediction.")
-        if y_pred.shape != y.shape or y.shape[1:2] != (1,):
+        if y_pred.shape != y.shape or y.ndim < 4:
             raise LithosegError(
                 f"The prediction is {tuple(y_pred.shape)} and the label {tuple(y.shape)}: "
                 "give both as batch × 1 × spatial, in one shape."
             )
         values = [
-            score_masks(prediction[0], label[0], self.spacing_mm, self.connectivity, (self.group,))[self.name]
-            for prediction, label in zip(_to_numpy(y_pred), _to_numpy(y), strict=True)
+            score_masks(prediction, label, self.spacing_mm, self.connectivity, (self.group,))[self.name]
+            for prediction, label in zip(_to_numpy(y_pred.flatten(0, 1)), _to_numpy(y.flatten(0, 1)), strict=True)
         ]
-        rows = [[math.nan if value is None else value] for value in values]
-        return torch.tensor(rows, dtype=torch.float32, device=y_pred.device)
+        scores = [math.nan if value is None else value for value in values]
+        return torch.tensor(scores, dtype=torch.float32, device=y_pred.device).view(y.shape[:2])
 
     def aggregate(self, reduction: MetricReduction | str | None = None) -> torch.Tensor:
         """Reduce the scores since the last `reset`. The result is NaN where none is defined."""

@@ -17,7 +17,7 @@ def overlap_scores(pair: MaskPair) -> Scores:
         "dice": _agreement(2 * hits, errors),
         "iou": void_iou,
         "mean_iou": (void_iou + rock_iou) / 2,
-        "precision": ratio(hits, predicted),
+        "precision": ratio(hits, predicted or true),  # A wholly missed core must not drop out of a mean.
         "recall": ratio(hits, true),
         "false_positive_rate": ratio(false_alarms, labelled - true),
         "false_negative_rate": ratio(misses, true),

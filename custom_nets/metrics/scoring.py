@@ -1,6 +1,6 @@
 """One call that gives every metric."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from custom_nets.metrics.overlap import overlap_scores
 from custom_nets.metrics.structure import structure_scores
 from custom_nets.metrics.surface import surface_scores
 from custom_nets.options.values import as_choice, as_connectivity
-from custom_nets.utils.conventions import DEFAULT_CONNECTIVITY
+from custom_nets.utils.conventions import DEFAULT_CONNECTIVITY, UNLABELLED
 
 GROUPS = ("overlap", "surface", "structure")
 
@@ -42,13 +42,25 @@ def score_masks(
     connectivity = as_connectivity("connectivity", connectivity)
     pair = pair_masks(prediction, label, spacing_mm)
     scores = overlap_scores(pair) if "overlap" in groups else {}
+    diagonal = float(np.linalg.norm(np.multiply(pair.true.shape, pair.spacing_mm or 1)))
     if set(groups) - {"overlap"}:
         pair = pair.around_voids()
     if "surface" in groups:
-        scores |= surface_scores(pair)
+        scores |= surface_scores(pair, diagonal)
     if "structure" in groups:
         scores |= structure_scores(pair, connectivity)
     return scores
+
+
+def one_class(label: np.ndarray, number: int) -> np.ndarray:
+    """From a decoded label of several classes, the label in which that one is 1."""
+    return np.where(label == UNLABELLED, np.int8(UNLABELLED), label == number)
+
+
+def class_scores(names: Sequence[str], predictions: Iterable[np.ndarray], labels: Iterable[np.ndarray]) -> Scores:
+    """``dice_NAME`` for each class, from its mask and its label."""
+    pairs = zip(names, predictions, labels, strict=True)
+    return {f"dice_{name}": score_masks(mask, label, groups="overlap")["dice"] for name, mask, label in pairs}
 
 
 def metric_groups(has_spacing: bool) -> dict[str, str]:

@@ -9,8 +9,11 @@ from custom_nets.metrics.masks import MaskPair, Scores, count, count_shared, rat
 _DISTANCES = ("hausdorff", "hausdorff95", "average_surface_distance", "mean_boundary_distance", "max_boundary_distance")
 
 
-def surface_scores(pair: MaskPair) -> Scores:
-    """Score the two surfaces. Distances are in mm, or in voxels where the pair has no spacing."""
+def surface_scores(pair: MaskPair, diagonal: float) -> Scores:
+    """Score the two surfaces. Distances are in mm, or in voxels where the pair has no spacing.
+
+    If the voids were wholly missed, each distance is the volume's `diagonal`, so that the miss makes a mean worse.
+    """
     unit = "voxels" if pair.spacing_mm is None else "mm"
     scores: Scores = dict.fromkeys([*(f"{name}_{unit}" for name in _DISTANCES), "boundary_iou", "surface_dice"])
     if not (pair.predicted.any() or pair.true.any()):
@@ -36,6 +39,8 @@ def surface_scores(pair: MaskPair) -> Scores:
             "max_boundary_distance": to_true.max(),
         }
         scores.update({f"{name}_{unit}": float(value) for name, value in distances.items()})
+    elif sizes[1]:
+        scores.update({f"{name}_{unit}": diagonal for name in _DISTANCES})
     scores["boundary_iou"] = ratio(shared, sum(sizes) - shared)
     scores["surface_dice"] = ratio(within_one_voxel, sum(sizes))
     return scores

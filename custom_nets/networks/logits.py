@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+import torch
 from torch import Tensor
 
 
@@ -14,5 +15,13 @@ def output_maps(output: Any, ndim: int) -> list[Tensor]:
 
 
 def void_logit(logits: Tensor) -> Tensor:
-    """(batch, 1, ...), positive in voids, from a network's one channel or from its two for rock and void."""
-    return logits if logits.shape[1] == 1 else logits[:, 1:] - logits[:, :1]
+    """(batch, 1, ...), positive in voids, from a network's one channel, or from the second of its classes."""
+    if logits.shape[1] == 1:
+        return logits
+    solids = logits[:, :1] if logits.shape[1] == 2 else solid_logits(logits).logsumexp(1, keepdim=True)
+    return logits[:, 1:2] - solids
+
+
+def solid_logits(logits: Tensor) -> Tensor:
+    """All channels but the void's."""
+    return torch.cat([logits[:, :1], logits[:, 2:]], 1)

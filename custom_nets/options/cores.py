@@ -2,21 +2,31 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Any
 
 from custom_nets.options import values
 from custom_nets.options.common import Amp, Bundle, Device, Preview
 from custom_nets.options.declaring import Option, Options
-from custom_nets.utils.conventions import DEFAULT_CONNECTIVITY, MASK_FORMATS, SAMPLES, LithosegError
+from custom_nets.utils.conventions import DEFAULT_CONNECTIVITY, MASK_FORMATS, LithosegError
 
 VoxelSize = Annotated[
     tuple[float, ...] | None,
     Option(None, values.as_spacing, "in mm, one number or x,y,z, in place of the file's", keyword="voxel_size_mm"),
 ]
 Sample = Annotated[
-    str,
-    Option("auto", partial(values.as_choice, choices=SAMPLES), "auto finds the core; box takes the whole scan as rock"),
+    Any, Option("auto", values.as_sample, "auto finds the core, box takes the whole scan, or give a mask of the sample")
 ]
+Invert = Annotated[
+    bool | None,
+    Option(None, values.as_flag, "the pores are the bright phase; false says that a bright phase is a dense mineral"),
+]
+TopDepth = Annotated[
+    float | None, Option(None, values.as_number, "the well depth of the first slice along the core, for the profile")
+]
+MeasuredPorosity = Annotated[
+    float | None, Option(None, values.as_porosity, "from helium, such as 0.18 or 18%; it sets the total porosity")
+]
+VoidLabel = Annotated[float | None, Option(None, values.as_number, "the value of the pores; by default the higher one")]
 Connectivity = Annotated[
     int,
     Option(
@@ -52,11 +62,26 @@ class RawOptions(Options):
 
 
 @dataclass(frozen=True)
-class ScanOptions(RawOptions):
+class RegionOptions(RawOptions):
+    """Which part of a scan is segmented, and which way its greys run."""
+
+    crop: Annotated[
+        tuple[tuple[int, int | None], ...] | None,
+        Option(None, values.as_crop, "X0:X1,Y0:Y1,Z0:Z1 in voxels from 0; results keep their place in the scan"),
+    ]
+    sample: Sample
+    rim_mm: Annotated[
+        float | None,
+        Option(None, partial(values.as_within, least=0, most=1000), "leave out this much below the sample's surface"),
+    ]
+    invert: Invert
+
+
+@dataclass(frozen=True)
+class ScanOptions(RegionOptions):
     """How a scan is read and segmented."""
 
     voxel_size: VoxelSize
-    sample: Sample
     bundle: Bundle
     device: Device
     amp: Amp
@@ -64,6 +89,9 @@ class ScanOptions(RawOptions):
 
 @dataclass(frozen=True)
 class CoreOptions(ScanOptions):
+    measured_porosity: MeasuredPorosity
+    top_m: TopDepth
+    probability: Annotated[bool, Option(False, values.as_flag, "also give the network's probability of void, 0 to 1")]
     connectivity: Connectivity
     format: Annotated[
         str,
@@ -85,7 +113,11 @@ class CoreOptions(ScanOptions):
 @dataclass(frozen=True)
 class MeasureOptions(RawOptions):
     voxel_size: VoxelSize
+    void_label: VoidLabel
+    invert: Invert
     ignore_label: IgnoreLabel
+    measured_porosity: MeasuredPorosity
+    top_m: TopDepth
     connectivity: Connectivity
     mesh: Mesh
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Any, Self, get_type_hints
 
+from custom_nets.options.values import as_flag
 from custom_nets.utils.conventions import LithosegError
 
 REQUIRED = object()
@@ -27,6 +28,11 @@ class Option:
     help: str
     keyword: str | None = None
     selects_files: bool = False
+
+    @property
+    def is_switch(self) -> bool:
+        """Whether its name alone means true."""
+        return self.read is as_flag
 
     def value(self, name: str, given: object) -> Any:
         return self.default if given is None else self.read(name, given)

@@ -7,19 +7,17 @@ from typing import Annotated
 
 from custom_nets.options import values
 from custom_nets.options.common import Amp, Device
-from custom_nets.options.cores import Axis, Connectivity, IgnoreLabel, RawOptions, Sample, VoxelSize
+from custom_nets.options.cores import Axis, Connectivity, IgnoreLabel, Invert, RawOptions, Sample, VoidLabel, VoxelSize
 from custom_nets.options.declaring import Option, Options
 from custom_nets.options.logs import Channel
 from custom_nets.options.values import as_count, as_flag, as_positive
+from custom_nets.utils.classes import Classes
 from custom_nets.utils.conventions import MIN_SIDE, LithosegError
 
 Seed = Annotated[int, Option(0, partial(as_count, least=0), "the same seed gives the same random choices")]
 LabelledSlices = Annotated[
     values.Ranges | str | None,
     Option(None, values.as_slice_ranges, "nonempty, all, or slices from 0 such as 20,90,150-160; of a log, its rows"),
-]
-Classes = Annotated[
-    tuple[str, ...] | None, Option(None, values.as_names, "the Labelme labels that are fractures, with commas between")
 ]
 
 
@@ -82,10 +80,20 @@ class LogRecipeOptions(RecipeOptions):
 class CoreDataOptions(RawOptions):
     """How a data set of cores is read."""
 
+    void_label: VoidLabel
+    classes: Annotated[
+        dict[str, int] | None,
+        Option(None, values.as_classes, "names and label values of several phases, such as rock=0,void=10,clay=20"),
+    ]
     ignore_label: IgnoreLabel
     labelled_slices: LabelledSlices
     axis: Axis
     sample: Sample
+    invert: Invert
+
+    @property
+    def named_classes(self) -> Classes | None:
+        return Classes.named(self.classes, self.void_label) if self.classes else None
 
 
 @dataclass(frozen=True)
@@ -94,7 +102,10 @@ class LogDataOptions(Options):
 
     ignore_label: IgnoreLabel
     labelled_slices: LabelledSlices
-    classes: Classes
+    classes: Annotated[
+        tuple[str, ...] | None,
+        Option(None, values.as_names, "the Labelme labels that are fractures, with commas between"),
+    ]
     stroke_px: Annotated[float, Option(3.0, as_positive, "the width of Labelme's lines")]
     channel: Channel
     folds: Annotated[int | None, Option(None, as_count, "the folds of a cross-validation")]
@@ -105,9 +116,17 @@ class LogDataOptions(Options):
 
 @dataclass(frozen=True)
 class ScoreOptions(RawOptions):
+    void_label: VoidLabel
     ignore_label: IgnoreLabel
     labelled_slices: LabelledSlices
     axis: Axis
-    classes: Classes
+    classes: Annotated[
+        tuple[str, ...] | None,
+        Option(None, values.as_names, "of a core, such as rock=0,void=10,clay=20; of a log, Labelme's fracture labels"),
+    ]
+    sample: Annotated[
+        Path | None, Option(None, values.as_path, "a core's scan, or a mask of its sample: only that is scored")
+    ]
+    invert: Invert
     voxel_size: VoxelSize
     connectivity: Connectivity

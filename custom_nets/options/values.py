@@ -10,7 +10,8 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
-from custom_nets.utils.conventions import CONNECTIVITIES, LithosegError
+from custom_nets.utils.classes import MAX_CLASSES
+from custom_nets.utils.conventions import CONNECTIVITIES, SAMPLES, LithosegError
 
 Ranges = tuple[tuple[int, int], ...]
 
@@ -110,8 +111,56 @@ def as_spacing(name: str, value: object) -> tuple[float, ...]:
         raise LithosegError(f"--{name} is {value!r}; give millimetres above 0 with no unit, such as 0.02.") from None
 
 
+def as_sample(name: str, value: Any) -> Any:
+    """One of `SAMPLES`, the path of a mask, or in Python an array."""
+    if getattr(value, "ndim", 0):
+        return value
+    if not isinstance(value, os.PathLike) and str(value).lower() in SAMPLES:
+        return str(value).lower()
+    if not (path := as_path(name, value)).exists():
+        raise LithosegError(f"--{name} is {value!r}; give auto, box, or the path of a mask of the sample.")
+    return path
+
+
+def as_crop(name: str, value: Any) -> tuple[tuple[int, int | None], ...]:
+    """The start and stop along x, y and z, from ``10:200,:,50:``, from three slices, or from three pairs."""
+
+    def text(part: Any) -> str:
+        ends = (part.start, part.stop) if isinstance(part, slice) and not part.step else part
+        return (
+            ":".join("" if end is None else str(end) for end in ends) if isinstance(ends, list | tuple) else str(ends)
+        )
+
+    parts = [*map(text, value)] if isinstance(value, list | tuple) else re.split("[,;]", str(value).strip("[]() "))
+    ranges = [found for part in parts if (found := re.fullmatch(r"\s*(\d*)\s*[:-]\s*(\d*)\s*", part))]
+    if len(parts) != 3 or len(ranges) != 3:
+        raise LithosegError(f"--{name} is {value!r}; give X0:X1,Y0:Y1,Z0:Z1 in voxels from 0, such as 20:480,20:480,:.")
+    return tuple((int(found[1] or 0), int(found[2]) if found[2] else None) for found in ranges)
+
+
+def as_porosity(name: str, value: object) -> float:
+    """A fraction, from ``0.18``, ``18%`` or ``18``."""
+    number = as_number(name, (text := str(value).strip()).removesuffix("%"))
+    if not 0 < (share := number / 100 if text.endswith("%") or number >= 1 else number) < 1:
+        raise LithosegError(f"--{name} is {value!r}; give a porosity such as 0.18 or 18%.")
+    return share
+
+
 def as_names(name: str, value: object) -> tuple[str, ...]:
     return tuple(_parts(value))
+
+
+def as_classes(name: str, value: Any) -> dict[str, int]:
+    """Names with their values in the labels, from ``rock=0,void=10,clay=20`` or a dictionary."""
+    parts = [f"{key}={number}" for key, number in value.items()] if isinstance(value, dict) else _parts(value)
+    pairs = [found.groups() for part in parts if (found := re.fullmatch(r"(\w[\w -]{0,39}?)\s*[=:]\s*(\d{1,5})", part))]
+    classes = {key: int(number) for key, number in pairs}
+    if not 2 <= len(parts) == len(set(classes.values())) <= MAX_CLASSES:
+        raise LithosegError(
+            f"--{name} is {value!r}; give 2 to {MAX_CLASSES} names, each with its own value in the labels, "
+            "such as rock=0,void=10,clay=20."
+        )
+    return classes
 
 
 def as_raw_shape(name: str, value: object) -> tuple[int, ...]:

@@ -19,7 +19,7 @@ _CORE_SEED, _LOG_SEED = 22, 20
 def run_demo(folder: Path, overwrite: bool) -> tuple[str, str]:
     """Writes the data and the results, and returns the names of the core and of the well."""
     plug, well, cores, logs = f"core_{_CORE_SEED}_000", f"log_{_LOG_SEED}_000", folder / "data", folder / "well"
-    write_cores(cores, 1, _CORE_SEED, (128, 128, 128), "air", overwrite)
+    write_cores(cores, 1, _CORE_SEED, (128, 128, 128), "air", overwrite, mixture="karst")
     segment_cores([cores / "images" / f"{plug}.nii.gz"], folder, overwrite, CoreOptions.read())
     scores = score_files(folder / f"{plug}_seg.nii.gz", cores / "labels" / f"{plug}.nii.gz", ScoreOptions.read())
     write_scores(scores_outputs(folder / "scores.json", cores / "labels", overwrite), scores)

@@ -5,14 +5,15 @@ from __future__ import annotations
 import logging
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from custom_nets.analysis.core.result import CoreResult
-from custom_nets.analysis.core.segmented import Core, Greys
+from custom_nets.analysis.core.segmented import Core
 from custom_nets.analysis.voids import budget
-from custom_nets.io.labels import decode_alone, label_values
+from custom_nets.io.labels import LabelCoding, decode_alone, distinct_values, label_values
 from custom_nets.io.mesh import write_mesh
 from custom_nets.io.outputs import Outputs, clear_leftovers
 from custom_nets.io.sources import PathOrArray, check_measured, open_mask
@@ -26,14 +27,19 @@ from custom_nets.io.volumes import (
     volume_name,
     with_voxel_size,
 )
-from custom_nets.options.cores import MeasureOptions
+from custom_nets.options.cores import MeasureOptions, RegionOptions
+from custom_nets.options.training import ScoreOptions
 from custom_nets.pipelines.destination import Destination, listed, settings_of, source_of
 from custom_nets.utils.conventions import OUTSIDE, UNLABELLED, VOID, LithosegError
+
+if TYPE_CHECKING:
+    from custom_nets.transforms import SurveyedScan
 
 logger = logging.getLogger(__name__)
 
 _REPORT, _SUMMARY, _VOIDS, _PROFILE = "{}_report.html", "{}_summary.json", "{}_voids.csv", "{}_profile.csv"
 _MESH = "{}_voids.ply"
+_MOST_PHASES = 8
 
 
 def measure_mask(
@@ -49,15 +55,25 @@ def measure_mask(
     budget.check_memory(volume.path, volume.data.shape, "crop it")
     if bounds:
         check_same_grid(volume, bounds)
-    label = _decoded(volume, options.ignore_label)
-    label[label == UNLABELLED] = OUTSIDE
-    core = Core(volume.path.name, label.view(np.uint8), volume.spacing_mm, "box", notes=volume.notes)
+    spacing_mm = volume.spacing_mm or (bounds.spacing_mm if bounds else None)
+    check_has_depths(volume.path, spacing_mm, options.top_m)
+    label = _decoded(volume, options)
+    sample_notes = bounds.notes if bounds and not volume.spacing_mm else []
+    notes, scan, extent = list(dict.fromkeys([*volume.notes, *sample_notes])), None, "box"
     if bounds:
-        core = _confined(core, bounds, options)
-    if (core.phases == OUTSIDE).all():
+        inside, scan = sample_in(bounds, options)
+        notes += _confine(label, inside, bounds.path, is_scan=scan is not None)
+        extent = scan.extent if scan else "mask"
+    if (label == UNLABELLED).all():
         raise LithosegError(f"{(bounds or volume).path}: no voxel is inside the sample; check it, and --ignore_label.")
-    # Only pictures need the greys, which would keep the scan in memory.
-    result = CoreResult(core if outputs else replace(core, greys=None), options.connectivity)
+    if scan:
+        scan.check_voids_are_dark(label, volume.path)
+    elif options.void_label is None and volume.data.dtype != bool:
+        _check_mostly_rock(label, volume.path)
+    label[label == UNLABELLED] = OUTSIDE
+    given = {"measured_porosity": options.measured_porosity, "top_m": options.top_m}
+    core = Core(volume.path.name, label.view(np.uint8), spacing_mm, extent, notes=notes, **given)  # type: ignore[arg-type]
+    result = CoreResult(with_greys(core, scan, pictured=outputs is not None) if scan else core, options.connectivity)
     if outputs:
         write_measurements(result, outputs, report=True, mesh=options.mesh)
     return result
@@ -98,44 +114,66 @@ def write_measurements(result: CoreResult, outputs: Outputs, report: bool, mesh:
             logger.info("%s: %s", name, note)
         crossed = ", ".join(axis for axis, percolates in summary["percolates"].items() if percolates) or "no axis"
         voids = f"{summary['void_count']:,} void{'s' * (summary['void_count'] != 1)}"
-        found = f"{voids}, porosity {100 * summary['porosity']:.2f} %, percolating along {crossed}. "
+        total = "" if summary["total_porosity"] is None else f" ({100 * summary['total_porosity']:.2f} % in total)"
+        found = f"{voids}, porosity {100 * summary['porosity']:.2f} %{total}, percolating along {crossed}. "
     if mesh:
         with outputs.writing(_MESH.format(name)) as path:
-            write_mesh(path, result.mask, core.spacing, "mm" if core.spacing_mm else "voxels")
+            write_mesh(path, core.phases == VOID, core.spacing, "mm" if core.spacing_mm else "voxels", core.origin)
     outputs.commit()
     files = [file.format(name) for file in measurement_files(report, mesh)]
     logger.info("%s: %sWrote %s", name, found, listed(outputs, files))
 
 
-def _decoded(mask: Volume, ignored: float | None) -> NDArray[np.int8]:
-    return decode_alone(replace(mask, data=np.asarray(mask.data)), ignored)
+def with_greys(core: Core, scan: SurveyedScan, pictured: bool) -> Core:
+    """`core` with what its scan says of porosity. Only pictures need the greys, which would keep the scan open."""
+    from custom_nets.analysis.core.partial_volume import measure_partial_volume
+
+    return replace(
+        core, partial_volume=measure_partial_volume(scan, core.phases), greys=scan.greys if pictured else None
+    )
 
 
-def _confined(core: Core, sample: Volume, options: MeasureOptions) -> Core:
-    """Marks what lies outside `sample` in the phases of `core` themselves."""
-    inside, extent, greys = _sample_in(sample, options)
-    voids = core.phases == VOID
-    dropped = np.count_nonzero(voids & ~inside)
-    if greys is None and 2 * dropped > np.count_nonzero(voids):
-        raise LithosegError(
-            f"{sample.path}: most voids lie outside it; give a mask of the whole sample, voids included."
-        )
-    core.phases[~inside] = OUTSIDE
-    notes = list(dict.fromkeys([*core.notes, *(() if core.spacing_mm else sample.notes)]))
-    notes += [f"{dropped:,} void voxels lie outside the sample, and are not counted."] if dropped else []
-    return replace(core, spacing_mm=core.spacing_mm or sample.spacing_mm, sample=extent, greys=greys, notes=notes)
+def check_has_depths(path: Path, spacing_mm: object, top_m: float | None) -> None:
+    if top_m is not None and not spacing_mm:
+        raise LithosegError(f"{path}: its voxel size is unknown, so --top_m gives no depths; add --voxel_size MM.")
 
 
-def _sample_in(volume: Volume, options: MeasureOptions) -> tuple[NDArray[np.bool_], str, Greys | None]:
-    """The higher of two values, or in a scan, the outline that ``lithoseg core`` finds."""
+def sample_in(volume: Volume, options: MeasureOptions | ScoreOptions) -> tuple[NDArray[np.bool_], SurveyedScan | None]:
+    """The higher of two values; or in a scan, which is then given too, the outline that ``lithoseg core`` finds."""
     try:
         label_values(volume)
     except LithosegError:  # A file that cannot be read fails again below.
-        from custom_nets.transforms.first_pass import survey
+        from custom_nets.transforms.region import survey_region
 
         if isinstance(volume.data, Stream):  # It was opened as a label, which keeps a white-is-zero TIFF's numbers.
             volume = open_volume(volume.path, raw=raw_layout(options))
         check_measured(volume)
-        scan = survey(volume.data)
-        return scan.sample(0, volume.data.shape[2]), scan.extent, scan.greys
-    return _decoded(volume, None).view(bool), "mask", None
+        scan = survey_region(volume, "air", RegionOptions.read(invert=bool(options.invert)))
+        return scan.sample(0, volume.data.shape[2])[0], scan
+    return decode_alone(replace(volume, data=np.asarray(volume.data)), None).view(bool), None
+
+
+def _decoded(mask: Volume, options: MeasureOptions) -> NDArray[np.int8]:
+    """With ``void_label``, every other value is rock."""
+    mask, void = replace(mask, data=np.asarray(mask.data)), options.void_label
+    if void is not None and 2 < len(values := distinct_values(mask.data) - {options.ignore_label}) <= _MOST_PHASES:
+        return LabelCoding.decide({mask.path: values & {void} or values}, options.ignore_label, void=void).decoded(mask)
+    return decode_alone(mask, options.ignore_label, void=void)
+
+
+def _confine(label: NDArray[np.int8], inside: NDArray[np.bool_], sample: Path, is_scan: bool) -> list[str]:
+    """Clears `label` outside the sample, and gives any note on that."""
+    voids = label == VOID
+    dropped = np.count_nonzero(voids & ~inside)
+    if not is_scan and 2 * dropped > np.count_nonzero(voids):
+        raise LithosegError(f"{sample}: most voids lie outside it; give a mask of the whole sample, voids included.")
+    label[~inside] = UNLABELLED
+    return [f"{dropped:,} void voxels lie outside the sample, and are not counted."] if dropped else []
+
+
+def _check_mostly_rock(label: NDArray[np.int8], path: Path) -> None:
+    if (share := np.count_nonzero(label == VOID) / np.count_nonzero(label != UNLABELLED)) > 0.5:
+        raise LithosegError(
+            f"{path}: its higher value fills {share:.0%} of it, and may be the rock; "
+            "give the value of the pores with --void_label."
+        )

@@ -2,23 +2,22 @@
 
 from __future__ import annotations
 
-import tempfile
+from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-from isal import isal_zlib
-from numpy.typing import NDArray
 from torch import nn
 
 from custom_nets.inferers import SlabInferer
 from custom_nets.inferers.tiled_inferer import device_of
+from custom_nets.io.spool import SlabSpool
 from custom_nets.pipelines.pipeline import Pipeline
 from custom_nets.training.processes import Processes
 from custom_nets.transforms import SurveyedScan
-from custom_nets.transforms.segmentation import Segmentation
+from custom_nets.transforms.segmentation import Codes, Segmentation
+from custom_nets.utils.classes import classes_of
 from custom_nets.utils.conventions import LithosegError, user_error
 from custom_nets.utils.hardware import computing_on
 from custom_nets.utils.memory_limits import memory_errors
@@ -47,9 +46,9 @@ def leading(processes: Processes) -> Iterator[Callable[[Pipeline], Pipeline]]:
 def follow(processes: Processes, pipeline: Pipeline, source: object, name: str) -> None:
     """In the others: computes a share if the first asks, and hands over its slabs, or the mistake that it met."""
     if processes.receive(0):
-        with _computed_share(processes, pipeline, source, name) as messages:
-            while processes.receive(0):
-                processes.send(next(messages, None), 0)
+        messages = _computed_share(processes, pipeline, source, name)
+        while processes.receive(0):
+            processes.send(next(messages, None), 0)
 
 
 @dataclass
@@ -62,9 +61,9 @@ class _SharingInferer:
         return self.own.precision(network, shape)
 
     def segment(self, scan: SurveyedScan, network: nn.Module, name: str, label: None) -> Segmentation:
-        return Segmentation(self._slabs(scan, network, name), scan)
+        return Segmentation(self._slabs(scan, network, name), scan, classes_of(network))
 
-    def _slabs(self, scan: SurveyedScan, network: nn.Module, name: str) -> Iterator[NDArray[np.uint8]]:
+    def _slabs(self, scan: SurveyedScan, network: nn.Module, name: str) -> Iterator[Codes]:
         yield from self.own.slabs(scan, network, name, share=(0, self.processes.count))
         precision = self.precision(network, scan.shape)
         while self.waiting:
@@ -72,33 +71,26 @@ class _SharingInferer:
             match self.processes.receive(rank):
                 case str(mistake):
                     raise LithosegError(f"Process {rank}: {mistake}")
-                case (other, _, _) if other != precision:
+                case (other, _) if other != precision:
                     raise LithosegError(
                         f"{name}: process {rank} computes in {other} and the first in {precision}; add --amp false."
                     )
-                case (_, shape, packed):
-                    yield np.frombuffer(bytearray(isal_zlib.decompress(packed)), np.uint8).reshape(shape, order="F")
+                case (_, slab):
+                    yield slab
                 case _:
                     self.processes.send(False, self.waiting.pop(0))
 
 
-@contextmanager
-def _computed_share(processes: Processes, pipeline: Pipeline, source: object, name: str) -> Iterator[Iterator[Any]]:
-    """Each slab's precision, shape and compressed bytes, from a temporary file; or the one line of a mistake."""
-    with ExitStack() as stack:
-        messages: Iterator[Any]
-        try:
-            with memory_errors(name), computing_on(device_of(pipeline.network)):
-                scan, file = pipeline.prepare(source).image, stack.enter_context(tempfile.TemporaryFile())
-                slabs = pipeline.inferer.slabs(scan, pipeline.network, name, share=(processes.rank, processes.count))
-                sizes = [(slab.shape, file.write(isal_zlib.compress(slab.tobytes("F"), 1))) for slab in slabs]
-            file.seek(0)
-            precision = pipeline.inferer.precision(pipeline.network, scan.shape)
-            messages = ((precision, shape, file.read(size)) for shape, size in sizes)
-        except OSError as error:
-            messages = iter([f"Cannot keep a share of the mask ({error.strerror}); set TMPDIR to a folder with room."])
-        except Exception as error:
-            if (mistake := user_error(error)) is None:
-                raise
-            messages = iter([str(mistake)])
-        yield messages
+def _computed_share(processes: Processes, pipeline: Pipeline, source: object, name: str) -> Iterator[Any]:
+    """Each slab with its precision, once all are computed; or the one line of a mistake."""
+    try:
+        with memory_errors(name), computing_on(device_of(pipeline.network)):
+            scan, spool = pipeline.prepare(source).image, SlabSpool()
+            slabs = pipeline.inferer.slabs(scan, pipeline.network, name, share=(processes.rank, processes.count))
+            deque(spool.keeping(slabs), maxlen=0)
+    except Exception as error:
+        if (mistake := user_error(error)) is None:
+            raise
+        return iter([str(mistake)])
+    precision = pipeline.inferer.precision(pipeline.network, scan.shape)
+    return ((precision, slab) for slab in spool)

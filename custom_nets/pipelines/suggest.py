@@ -22,7 +22,7 @@ from custom_nets.pipelines.batch import BatchRun
 from custom_nets.pipelines.destination import Destination, settings_of
 from custom_nets.pipelines.pipeline import Pipeline, Prepared, Segmented
 from custom_nets.training.processes import join_for_inference
-from custom_nets.transforms import survey
+from custom_nets.transforms.region import survey_region
 from custom_nets.transforms.thumbnail import slabs_of
 from custom_nets.utils.conventions import OUTSIDE, VOID
 
@@ -39,7 +39,7 @@ def suggest_slices(scans: Sequence[Path], out: Path, overwrite: bool, options: S
     inputs, (model, provenance) = find_scans(scans), open_model("core", options.bundle, options.device, options.amp)
 
     def prepare(scan: Path) -> Prepared:
-        return Prepared(volume := open_scan(scan, options), survey(volume.data, model.scaling, options.sample))
+        return Prepared(volume := open_scan(scan, options), survey_region(volume, model.scaling, options))
 
     pipeline = Pipeline(prepare, model.network, SlabInferer(amp=options.amp, progress=True), partial(_write, options))
     destination = Destination(out, _FILES, settings_of(options, provenance), overwrite)
@@ -51,6 +51,8 @@ def _write(options: SuggestOptions, found: Segmented, outputs: Outputs) -> None:
     chosen = choose_slices(found.image, phases, unsure, axis, options.count)
     prefilled = np.full_like(phases, NOT_LABELLED)
     np.moveaxis(prefilled, axis, 0)[chosen] = np.moveaxis(phases, axis, 0)[chosen] == VOID
+    if crop := found.image.crop:
+        prefilled, chosen = crop.placed(prefilled, NOT_LABELLED), [crop.origin[axis] + index for index in chosen]
     image, label = files = [file.format(outputs.name) for file in _FILES]
     for file, data in zip(files, (volume.data, prefilled), strict=True):
         with outputs.writing(file) as path:
@@ -95,7 +97,7 @@ def _histograms(scan: Any, phases: NDArray[np.uint8], axis: int, indices: list[i
     """The greys of the sample on each of some slices across `axis`, in one read of the scan."""
     counts = {index: np.zeros(len(_GREYS) - 1, np.intp) for index in indices}
     for start, slab in slabs_of(phases):
-        greys = np.moveaxis(scan.greys(np.s_[:, :, start : start + slab.shape[2]]), axis, 0)
+        greys = np.moveaxis(scan.in_steps(np.s_[:, :, start : start + slab.shape[2]]), axis, 0)
         for index, (layer, own) in enumerate(zip(greys, np.moveaxis(slab, axis, 0), strict=True), start * (axis == 2)):
             if index in counts:
                 counts[index] += np.histogram(layer[own != OUTSIDE].clip(*_GREYS[[0, -1]]), _GREYS)[0]

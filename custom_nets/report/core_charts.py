@@ -20,7 +20,7 @@ _SMALL = (3.7, 2.5)
 
 
 def profile_chart(structure: Structure, profile: Table) -> Markup:
-    """Porosity, and the unsure share, slice by slice along each axis."""
+    """Porosity, total porosity and the unsure share, slice by slice along each axis."""
     names = [name for name in "zxy" if np.count_nonzero(profile["axis"] == name) > 1] or ["z"]
 
     def draw(figure: Figure) -> None:
@@ -29,14 +29,20 @@ def profile_chart(structure: Structure, profile: Table) -> Markup:
         for plot, name in zip(plots, names, strict=True):
             own = {column: values[profile["axis"] == name] for column, values in profile.items()}
             shown = np.where(own["sample_voxels"] >= _LEAST_SECTION * own["sample_voxels"].max(), 100, np.nan)
-            positions = own[named(structure, "position")]
+            in_well = np.isfinite(own.get("depth_m", np.nan)).any()
+            positions = own["depth_m" if in_well else named(structure, "position")]
+            if "total_porosity" in own:
+                plot.plot(positions, shown * own["total_porosity"], color=SERIES[0], linewidth=1, label="total")
             plot.plot(positions, shown * own["porosity"], color=ACCENT, linewidth=1.3, label="porosity")
             if "unsure_share" in own:
                 plot.plot(positions, shown * own["unsure_share"], color=_UNSURE, linewidth=1, label="unsure")
-            plot.axhline(100 * structure.share(structure.voids.voxels), color=INK, linewidth=0.7, ls=":", label="mean")
-            plot.set_xlabel(f"{name} ({structure.unit})")
+            plot.axhline(
+                100 * structure.share(structure.voids.open_voxels), color=INK, linewidth=0.7, ls=":", label="mean"
+            )
+            plot.set_xlabel("depth (m)" if in_well else f"{name} ({structure.unit})")
+            plot.ticklabel_format(axis="x", useOffset=False)
         plots[0].set(ylabel="% of the slice", ylim=(0, None))
-        figure.legend(*plots[0].get_legend_handles_labels(), loc="outside upper right", ncols=3)
+        figure.legend(*plots[0].get_legend_handles_labels(), loc="outside upper right", ncols=4)
 
     return chart(draw, (11.4, 2.6))
 
@@ -63,8 +69,12 @@ def size_chart(structure: Structure) -> Markup:
 
 
 def width_chart(widths: Distribution, step: float, label: str, share_of: str) -> Markup:
-    """A histogram whose bins are whole multiples of `step`."""
-    step *= np.ceil(widths.values.max() / step / 40)
+    """A histogram whose bins are whole multiples of `step`, unless there are widths far below that."""
+    step *= (
+        np.ceil(widths.values.max() / step / 40)
+        if widths.values.min() >= 0.5 * step
+        else widths.values.max() / step / 20
+    )
     edges: Any = (np.arange(round(widths.values.max() / step) + 2) - 0.499) * step
     shares = 100 * np.histogram(widths.values, edges, weights=widths.weights)[0] / widths.weights.sum()
 

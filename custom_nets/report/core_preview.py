@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
 from custom_nets.io.logs import write_picture
+from custom_nets.io.volumes.crop import Crop
 from custom_nets.io.volumes.stream import Runs, Stream
 from custom_nets.report.core_views import OUTSIDE_COLOUR, extent, grey_range, normals, shaded
 from custom_nets.utils.conventions import OUTSIDE, VOID
@@ -59,9 +60,13 @@ class Preview:
     Args:
         source: the scan, as an array or a `Stream`.
         scaling: gives its values as the network sees them.
+        crop: where `source` lies, if it is a part of the scan.
     """
 
-    def __init__(self, source: Any, scaling: Callable[[NDArray[Any]], NDArray[np.float32]]) -> None:
+    def __init__(
+        self, source: Any, scaling: Callable[[NDArray[Any]], NDArray[np.float32]], crop: Crop | None = None
+    ) -> None:
+        self.origin = crop.origin if crop else (0, 0, 0)
         self.source, self.scaling, self.shape = source, scaling, source.shape
         self.values, self.phases = Middles(self.shape), Middles(self.shape)
         if isinstance(source, Stream):
@@ -93,7 +98,9 @@ class Preview:
             sides = extent(self.shape, spacing_mm, normal)
             width, height = np.ceil(sides * (_PANEL / sides.max())).astype(int).tolist()
             left = _MARGIN + column * (_PANEL + _MARGIN)
-            ImageDraw.Draw(page).text((left, 6), f"{'xyz'[normal]} = {self.shape[normal] // 2}", "black")
+            ImageDraw.Draw(page).text(
+                (left, 6), f"{'xyz'[normal]} = {self.origin[normal] + self.shape[normal] // 2}", "black"
+            )
             for row, pixels in enumerate((plain, marked)):
                 panel = Image.fromarray(pixels).resize((width, height), Image.Resampling.BOX)
                 page.paste(panel, (left, _MARGIN + row * (_PANEL + _MARGIN)))

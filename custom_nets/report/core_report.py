@@ -49,6 +49,7 @@ def write_core_report(
         "sample": _SAMPLES[core.sample],
         "connectivity": structure.connectivity,
     }
+    settings |= {"crop": str(core.crop)} if core.crop else {}
     with ThreadPoolExecutor(1) as beside:
         view = beside.submit(lambda: {"stacks": _stacks(core, structure, profile), "solid": _solid(core, structure)})
         charts = _charts(core, structure, profile)
@@ -63,6 +64,7 @@ def write_core_report(
         voxel=voxel,
         scanned=core.greys is not None,
         voids=structure.voids,
+        origin=np.multiply(core.origin, core.spacing),
         listed=range(min(_LISTED_VOIDS, summary["void_count"])),
         colours=KIND_COLOURS,
         unsure_colour=_UNSURE_COLOUR,
@@ -93,7 +95,7 @@ def _stacks(core: Core, structure: Structure, profile: Table) -> list[dict[str, 
     }
     chosen, least_sure = {}, {}
     for normal, own in rows.items():
-        inside = np.flatnonzero(own["sample_voxels"]) if own["sample_voxels"].any() else own["slice"]
+        inside = np.flatnonzero(own["sample_voxels"] >= own["sample_voxels"].any())
         count = min(len(inside), _SLICES[normal])
         chosen[normal] = set(inside[(2 * np.arange(count) + 1) * len(inside) // (2 * count)].tolist())
         if "unsure_share" in own:
@@ -106,6 +108,7 @@ def _stacks(core: Core, structure: Structure, profile: Table) -> list[dict[str, 
             "axis": normal,
             "extent": extent(core.phases.shape, core.spacing, normal).tolist(),
             "step": core.spacing[normal],
+            "origin": core.origin[normal],
             "leastSure": least_sure.get(normal),
             "slices": [
                 {"index": index, "porosity": float(np.nan_to_num(own["porosity"][index]))}

@@ -20,13 +20,19 @@ from custom_nets.simulation.core import simulate_core
 
 
 def write_cores(
-    folder: Path, count: int, seed: int, shape: Sequence[int], setting: str | None = None, overwrite: bool = False
+    folder: Path,
+    count: int,
+    seed: int,
+    shape: Sequence[int],
+    setting: str | None = None,
+    overwrite: bool = False,
+    mixture: str = "any",
 ) -> None:
     """Writes ``images/core_SEED_N.nii.gz`` with its label. Core N is ``simulate_core((seed, N), ..., solid=False)``."""
     for i in trange(count, unit="core", leave=False, disable=None):
-        core, name = simulate_core((seed, i), shape, setting, solid=False), f"core_{seed}_{i:03}"
+        core, name = simulate_core((seed, i), shape, setting, solid=False, mixture=mixture), f"core_{seed}_{i:03}"
         files: dict[str, np.ndarray] = {"labels": core.label.view(np.uint8), "images": core.image}
-        with _outputs(folder, name, [shape, setting], overwrite) as outputs:
+        with _outputs(folder, name, [shape, setting, mixture], overwrite) as outputs:
             for part, data in files.items():
                 with outputs.writing(f"{part}/{name}.nii.gz") as path:
                     write_volume(path, [data], new_header(data.shape, core.spacing_mm), data.dtype)

@@ -30,6 +30,7 @@ class Scanner:
         cupping: how much brighter beam hardening makes the rim than the centre.
         z_step: the slice spacing over the in-plane spacing.
         bits: 8 or 16.
+        drift: how far gain and offset change along z, by degrees or where two scans are stitched.
     """
 
     contrast: float = 1.0
@@ -43,6 +44,7 @@ class Scanner:
     cupping: float = 0.0
     z_step: float = 1.0
     bits: int = 16
+    drift: float = 0.0
 
     @classmethod
     def draw(cls, rng: Generator) -> Scanner:
@@ -51,11 +53,11 @@ class Scanner:
         def sometimes(chance: float, low: float, high: float) -> float:
             return log_uniform(rng, low, high) if rng.random() < chance else 0.0
 
-        overshoot = sometimes(0.3, 2.5, 25) or sometimes(0.4, 0.3, 2)
-        noise = log_uniform(rng, 0.03, 0.5) if rng.random() < 0.92 else log_uniform(rng, 0.003, 0.03)
+        overshoot = sometimes(0.28, 2.5, 25) or sometimes(0.4, 0.3, 2)
+        noise = log_uniform(rng, 0.03, 0.5) if rng.random() < 0.8 else log_uniform(rng, 0.004, 0.03)
         return cls(
-            contrast=rng.uniform(0.12, 0.5) if overshoot > 2 else min(1.0, rng.uniform(0.25, 1.5)),
-            blur=rng.uniform(0.4, 1.3),
+            contrast=rng.uniform(0.12, 0.5) if overshoot > 2 else min(1.0, rng.uniform(0.25, 1.7)),
+            blur=(overshoot < 2 and sometimes(0.1, 1.3, 3.5)) or rng.uniform(0.4, 1.3),
             overshoot=overshoot,
             fringe=rng.uniform(0.8, 2.8),
             noise=noise,
@@ -63,8 +65,9 @@ class Scanner:
             rings=sometimes(0.3, 0.02, 0.12),
             streaks=sometimes(0.3, 0.02, 0.15),
             cupping=sometimes(0.5, 0.05, 0.6),
-            z_step=sometimes(0.3, 0.6, 2.5) or 1.0,
+            z_step=sometimes(0.22, 0.6, 2.5) or sometimes(0.07, 2.5, 6) or 1.0,
             bits=int(rng.choice([8, 16])),
+            drift=sometimes(0.15, 0.05, 0.5),
         )
 
     @property
@@ -77,7 +80,7 @@ class Scanner:
     def smallest_radius(self) -> float:
         """The radius of the smallest pore that stands out from the blur and the noise."""
         volume = (_DETECTION_SNR * self._white_noise) ** 2 * max(1.0, self.z_step)
-        return max(1.4, 1.5 * self.blur, 0.9 * self.z_step, (volume * 3 / (4 * math.pi)) ** (1 / 3))
+        return max(1.4, 1.5 * self.blur, 0.9 * self.z_step**0.8, (volume * 3 / (4 * math.pi)) ** (1 / 3))
 
     @property
     def smallest_void_voxels(self) -> float:
@@ -87,7 +90,7 @@ class Scanner:
     @property
     def thinnest_aperture(self) -> float:
         """The aperture of the thinnest fracture that stands out."""
-        return max(0.35, 1.6 * self._white_noise) * max(1.0, self.z_step) ** 0.5
+        return max(0.25, 0.3 * self.blur, 1.6 * self._white_noise) * max(1.0, self.z_step) ** 0.5
 
     @property
     def faintest_fill(self) -> float:
@@ -118,12 +121,17 @@ class Scanner:
             x, y, _ = grid.offsets(grid.extent * rng.uniform(-1, 2, 3))
             fan = np.arctan2(y, x)[..., 0] * float(np.hypot(x, y).mean())
             image += self.streaks * self.contrast * _lines(fan - fan.min(), grid.shape[2], rng)
+        if self.drift:
+            along = np.linspace(-0.5, 0.5, grid.shape[2], dtype=np.float32) * rng.choice([-1, 1])
+            if rng.random() < 0.5:
+                along = (along > rng.uniform(-0.25, 0.25)) - np.float32(0.5)
+            image = image * (1 + self.drift * along) + rng.uniform(-0.5, 0.5) * self.drift * self.contrast * along
         return self._digitise(image, rng)
 
     def _digitise(self, image: Field, rng: Generator) -> NDArray[np.unsignedinteger]:
         top = 2**self.bits - 1
         fringes = 0.2 * self.overshoot * self.contrast
-        black, white = rng.uniform(-0.5, 0.0) - 0.5 * fringes, rng.uniform(1.5, 3) + fringes
+        black, white = rng.uniform(-0.6, 0.05) - 0.5 * fringes, rng.uniform(1.5, 3) + fringes
         image = (image - black) * (top / (white - black))
         return np.clip(np.rint(image), 0, top).astype(np.uint8 if self.bits == 8 else np.uint16)
 

@@ -24,6 +24,15 @@ class Canvas:
         self.share = grid.zeros()
         self.traces = np.zeros(grid.shape, bool)
 
+    @property
+    def blocks(self) -> float:
+        """The grid's size in blocks of 80³ voxels, which counts of shapes refer to."""
+        return self.share.size / 80**3
+
+    def add(self, distance: Field) -> None:
+        """The shape in which `distance` is negative."""
+        np.maximum(self.share, occupancy(distance), out=self.share)
+
     def blank(self) -> Canvas:
         """An empty canvas on the same grid."""
         return Canvas(self.grid, self.rng, self.roughness)
@@ -47,9 +56,26 @@ class Canvas:
             radius = smallest * (largest / smallest) ** (self.rng.random() ** 2)
             self.blob(self.grid.point(self.rng), radius, min(rough * radius, 3), self.rng.uniform(1, 1.8))
 
-    def cave(self, radius: float) -> None:
+    def moulds(self, count: int, radius: float, thinnest: float) -> None:
+        """What dissolved shells and ooids leave: crescents and hollow rinds."""
+        for _ in range(count):
+            centre, size = self.grid.point(self.rng), radius * self.rng.uniform(0.6, 1.2)
+            box = self.grid.around(centre, size + 1)
+            x, y, z = self.grid.offsets(centre, box)
+            radial = np.sqrt(x * x + y * y + z * z)
+            side = self.grid.along(direction(self.rng), centre, box) / size + self.rng.uniform(-0.2, 1.2)
+            wall = (thinnest + self.rng.uniform(0.05, 0.3) * size) * np.clip(2 * side, 0, 1)
+            distance = np.maximum(np.maximum(radial - size, size - wall - radial), (0.7 * thinnest - wall) * 4)
+            np.maximum(self.share[box], occupancy(distance + 0.2 * self.roughness[box]), out=self.share[box])
+
+    def sediment(self) -> None:
+        """Fills the lowest part of what has been drawn, up to a level floor."""
+        if (open_ := self.share.sum(axis=(0, 1)).cumsum())[-1]:
+            floor = int(np.searchsorted(open_, self.rng.uniform(0.15, 0.5) * open_[-1])) * self.grid.z_step
+            self.erase(occupancy(self.grid.offsets(np.zeros(3))[2] - floor + 0.5 * self.roughness))
+
+    def cave(self, radius: float, centre: NDArray[np.float64]) -> None:
         """A few overlapping chambers."""
-        centre = self.grid.point(self.rng)
         rough = self.rng.uniform(0.3, 2.5)
         for _ in range(self.rng.integers(1, 4)):
             self.blob(centre, radius, rough, self.rng.uniform(1, 1.4))
@@ -139,5 +165,4 @@ class Canvas:
         self.traces &= share < 0.5
 
     def _add_lowest(self, distance: Field, share: float) -> None:
-        level = float(np.quantile(distance[::2, ::2, ::2], share))
-        np.maximum(self.share, occupancy(distance - level), out=self.share)
+        self.add(distance - float(np.quantile(distance[::2, ::2, ::2], share)))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -17,9 +17,10 @@ from custom_nets.options.training import RunOptions
 from custom_nets.options.values import as_path
 from custom_nets.training.processes import Processes
 from custom_nets.training.recipes import Recipe
-from custom_nets.training.split import HELD_VOXELS
+from custom_nets.training.split import HELD_VOXELS, training_seed
 from custom_nets.transforms.blocks import BlockCutter, LogCutter
-from custom_nets.utils.conventions import MIN_SIDE, Item, LithosegError
+from custom_nets.transforms.loading import SimulateCored, SurveyCored
+from custom_nets.utils.conventions import ANY_SOLID, MIN_SIDE, ROCK, Item, LithosegError
 from custom_nets.utils.hardware import pick_device, prefetched_for
 from custom_nets.utils.memory_limits import working_bytes
 
@@ -29,6 +30,7 @@ _POOL_VOXELS = 2**28  # Of simulated cores.
 _FIRST_SIMULATIONS = 8
 _VISITS = 5  # How often, on average, a simulated voxel is drawn.
 _SIMULATED_STEPS = 100
+_OTHER_ROCK_SHAPE = (72, 72, 72)
 
 
 class BlockDataset(IterableDataset[dict[str, torch.Tensor]]):
@@ -36,7 +38,7 @@ class BlockDataset(IterableDataset[dict[str, torch.Tensor]]):
 
     A block depends on the seed and its number alone, so a resumed run, or several processes, see the blocks that
     one unbroken process would. Each core is read once, and those that memory should not hold are kept on disk.
-    Simulated ones pass through a pool instead.
+    Simulated ones pass through a pool instead. They also give the recipe's `simulated_share` beside labelled cores.
 
     Args:
         transform: turns an item of `data` into the ``image`` and the decoded ``label`` that the recipe's cutter takes.
@@ -71,6 +73,11 @@ class BlockDataset(IterableDataset[dict[str, torch.Tensor]]):
         self.block_size: list[int] = np.minimum(size, np.maximum(largest, MIN_SIDE)).tolist()
         self.first_step, self.centred = 0, False
         self._cutters: dict[int, Cutter] = {}
+        self._simulations: _Simulations | None = None
+        if not shapes:
+            self._simulations = _Simulations(self._read)
+        elif recipe.simulated_share:
+            self._simulations = _Simulations(partial(_other_rock, recipe, self.seed))
         if recipe.batch_size % (count := self.processes.count):
             raise LithosegError(
                 f"{count} processes cannot share {recipe.batch_size} blocks; make --batch_size a multiple."
@@ -103,11 +110,17 @@ class BlockDataset(IterableDataset[dict[str, torch.Tensor]]):
         number = self.first_step * self.recipe.batch_size + self.processes.rank
         while True:
             rng = np.random.default_rng((self.seed, number))
-            cutter = self._cutters[int(rng.integers(len(self.data)))] if self.shapes else self._simulated(number, rng)
+            cutter = self._cutter(number, rng)
             shared.seed(rng.integers(2**32))
             block = augment(cutter.cut(self.block_size, rng, self.centred))
             yield {key: torch.from_numpy(np.asarray(values)) for key, values in block.items()}
             number += self.processes.count
+
+    def _cutter(self, number: int, rng: np.random.Generator) -> Cutter:
+        share = self.recipe.simulated_share if self.shapes else 1
+        if self._simulations and int((number + 1) * share) > int(number * share):
+            return self._simulations.draw(number * share * math.prod(self.block_size), rng)
+        return self._cutters[int(rng.integers(len(self.data)))]
 
     def _read(self, index: int) -> Cutter:
         core = self.transform(self.data[index % len(self.data)])
@@ -121,18 +134,35 @@ class BlockDataset(IterableDataset[dict[str, torch.Tensor]]):
             self._cutters[index] = self._read(index)
             self._cutters[index].move(spool.put if spool and not held else np.asarray)
 
+
+class _Simulations:
+    """A pool of simulated cores or logs, which `make` gives by number. New ones come as the old have been drawn."""
+
+    def __init__(self, make: Callable[[int], Cutter]) -> None:
+        self.make = make
+        self._cutters: dict[int, Cutter] = {}
+
     @cached_property
-    def _simulated_voxels(self) -> float:
-        self._cutters = {index: self._read(index) for index in range(_FIRST_SIMULATIONS)}
+    def _voxels(self) -> float:
+        self._cutters = {index: self.make(index) for index in range(_FIRST_SIMULATIONS)}
         return float(np.mean([cutter.label.size for cutter in self._cutters.values()]))
 
-    def _simulated(self, number: int, rng: np.random.Generator) -> Cutter:
-        stop = _FIRST_SIMULATIONS + int(number * math.prod(self.block_size) / (_VISITS * self._simulated_voxels))
-        start = max(0, stop - max(_FIRST_SIMULATIONS, int(_affordable(_POOL_VOXELS) / self._simulated_voxels)))
+    def draw(self, voxels_so_far: float, rng: np.random.Generator) -> Cutter:
+        stop = _FIRST_SIMULATIONS + int(voxels_so_far / (_VISITS * self._voxels))
+        start = max(0, stop - max(_FIRST_SIMULATIONS, int(_affordable(_POOL_VOXELS) / self._voxels)))
         if (index := int(rng.integers(start, stop))) not in self._cutters:
             self._cutters = {kept: cutter for kept, cutter in self._cutters.items() if kept >= start}
-            self._cutters[index] = self._read(index)
+            self._cutters[index] = self.make(index)
         return self._cutters[index]
+
+
+def _other_rock(recipe: Recipe, seed: int, index: int) -> Cutter:
+    simulation = {"seed": training_seed(seed, index), "shape": _OTHER_ROCK_SHAPE}
+    core = SurveyCored(recipe.scaling)(SimulateCored()({"simulation": simulation}))
+    cutter = recipe.cutter(core["image"], core["label"])
+    if recipe.classes:
+        cutter.label[cutter.label == ROCK] = ANY_SOLID
+    return cutter
 
 
 def _affordable(voxels: int) -> float:

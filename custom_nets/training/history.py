@@ -49,7 +49,9 @@ def best_threshold_dice(dataset: Any) -> float:
         data = dataset[index]
         counts = np.zeros((2, len(_GREYS) - 1))
         for greys, label in _labelled_parts(data["image"], data["label"]):
-            counts += [np.histogram(greys[label == value], _GREYS)[0] for value in (0, 1)]
+            counts += [
+                np.histogram(greys[part], _GREYS)[0] for part in ((label != 1) & (label != UNLABELLED), label == 1)
+            ]
         false, true = np.concatenate([counts.cumsum(axis=1), counts[:, ::-1].cumsum(axis=1)], axis=1)
         total = false + true + np.count_nonzero(data["label"] == 1)
         curves.append(np.divide(2 * true, total, out=np.ones_like(total), where=total > 0))
@@ -66,4 +68,4 @@ def _labelled_parts(image: Any, label: NDArray[np.int8]) -> Iterator[tuple[NDArr
         return
     for z in np.flatnonzero((label != UNLABELLED).any(axis=(0, 1))).tolist():
         box = np.s_[:, :, z : z + 1]
-        yield image.greys(box), np.where(image.sample(z, z + 1), label[box], UNLABELLED)
+        yield image.greys(box), np.where(image.sample(z, z + 1)[0], label[box], UNLABELLED)

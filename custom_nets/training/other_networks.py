@@ -48,7 +48,9 @@ def fitting_block(network: nn.Module, recipe: Recipe, block: Sequence[int]) -> l
                 raise
             causes.append(first_line(error))
             continue
-        if found[1] > 2:
+        if recipe.classes and found[1] != (count := len(recipe.classes.names)):
+            raise LithosegError(f"{name} gives {found[1]} channels; set out_channels to {count}, as for --classes.")
+        if not recipe.classes and found[1] > 2:
             raise LithosegError(f"{name} gives {found[1]} channels; set out_channels to 1, or to 2 for a softmax.")
         if found[2:] == x.shape[2:]:
             return size

@@ -15,10 +15,12 @@ from custom_nets.losses import DiceBoundaryLoss
 from custom_nets.networks import NETWORKS, presets
 from custom_nets.networks.catalogue import build_network
 from custom_nets.options.training import LogRecipeOptions, RecipeOptions
+from custom_nets.training.initial_weights import weights_for
 from custom_nets.training.optimizers import ConvMuon
 from custom_nets.transforms.augmentation import compact_augmentation, compact_log_augmentation, paper_augmentation
 from custom_nets.transforms.blocks import BlockCutter, LogCutter
 from custom_nets.transforms.log_scaling import LOG_SCALINGS
+from custom_nets.utils.classes import Classes, classes_of
 from custom_nets.utils.conventions import LithosegError
 
 
@@ -47,6 +49,8 @@ class Recipe:
         test_share: the share of the cores that neither trains nor validates.
         folds: of a cross-validation on logs; 1 trains once.
         slice_block: in place of `block_size` where single slices are labelled: its side in them, and across them.
+        simulated_share: of the blocks, beside labelled cores. It keeps what the starting weights know of other rocks.
+        classes: if there are more than rock and void.
         start: the model that training begins with, or None for random weights.
         minutes: a budget of time, in place of `epochs`.
         budgeted: whether either was asked for. A resumed run otherwise keeps its own.
@@ -73,6 +77,8 @@ class Recipe:
     test_share: float = 0.0
     folds: int = 1
     slice_block: tuple[int, int] | None = None
+    simulated_share: float = 0.0
+    classes: Classes | None = None
     start: Model | None = None
     minutes: float | None = None
     budgeted: bool = False
@@ -88,7 +94,7 @@ RECIPES = {
         preset="compact",
         network=presets.COMPACT,
         loss={"sobel_scale": 1 / 16, "smooth": 50.0, "cross_entropy_weight": 1.0},
-        scaling="rock",
+        scaling="air",
         augmentation=compact_augmentation,
         optimizer=ConvMuon,
         schedule=trapezoid,
@@ -148,13 +154,25 @@ LOG_RECIPES = {
 
 
 FINE_TUNING: dict[str, dict[str, Any]] = {
-    "core": {"learning_rate": 4e-3, "freeze_norms_at": 0.0, "block_size": (48, 48, 48), "batch_size": 4},
+    "core": {
+        "learning_rate": 4e-3,
+        "freeze_norms_at": 0.0,
+        "block_size": (48, 48, 48),
+        "batch_size": 4,
+        "simulated_share": 0.25,
+    },
     "log": {"learning_rate": 3e-3, "freeze_norms_at": 0.0},
 }
 """What changes in ``compact`` when it starts from trained weights."""
 
 
-def make_recipe(preset: str | None = None, job: str = "core", start: Model | None = None, **options: object) -> Recipe:
+def make_recipe(
+    preset: str | None = None,
+    job: str = "core",
+    start: Model | None = None,
+    classes: Classes | None = None,
+    **options: object,
+) -> Recipe:
     """The recipe of `preset`, or of the model to `start` from, changed by those of `options` that are not None."""
     recipes, kind = {"core": (RECIPES, RecipeOptions), "log": (LOG_RECIPES, LogRecipeOptions)}[job]
     given = kind.read(preset=start.preset if start else preset, **options)
@@ -162,6 +180,10 @@ def make_recipe(preset: str | None = None, job: str = "core", start: Model | Non
     if start:
         recipe = replace(recipe, start=start, network=start.network.arguments, scaling=start.scaling)
         recipe = replace(recipe, **FINE_TUNING[job]) if recipe.preset == "compact" else recipe
+    if classes and len(classes.names) > 2:
+        recipe = replace(recipe, classes=classes, network=recipe.network | {"out_channels": len(classes.names)})
+    elif start and classes_of(start.network):
+        recipe = replace(recipe, network=recipe.network | {"out_channels": 1})
     block_size = given.block_size or (start and getattr(start.network, "window", None))
     values = {name: value for name, value in asdict(given).items() if value is not None}
     values |= {"block_size": tuple(block_size), "slice_block": None} if block_size else {}
@@ -175,11 +197,12 @@ def make_network(recipe: Recipe, **changes: Any) -> nn.Module:
 
 
 def with_initial_weights(network: nn.Module, recipe: Recipe) -> nn.Module:
-    """`network`, with the weights of the recipe's start if it has one."""
+    """`network`, with the recipe's classes, and the weights of its start if it has one."""
+    vars(network).update({"classes": recipe.classes} if recipe.classes else {})
     if recipe.start:
-        if type(network) is not type(start := recipe.start.network) or network.arguments != start.arguments:
+        if type(network) is not type(recipe.start.network) or network.arguments != recipe.network:
             raise LithosegError("A changed network cannot take the weights of --start_from; use --start_from scratch.")
-        network.load_state_dict(start.state_dict())
+        network.load_state_dict(weights_for(network, recipe.start.network))
         network.eval()  # For monai.bundle.load, which hands it out as it is. A trainer sets the mode itself.
     return network
 

@@ -44,13 +44,15 @@ class Split:
         return {part: [item["name"] for item in items] for part, items in parts.items()}
 
 
+def training_seed(seed: int, index: int) -> tuple[int, ...]:
+    """That of a run's simulation number `index`."""
+    return seed, index, _TRAINING_STREAM
+
+
 def simulated_split(load: Callable[[Item], Item], seed: int, train: Item, validation: Item, held_out: int) -> Split:
     """More simulations than a run can use, and `held_out` others. `train` and `validation` are their arguments."""
     return Split(
-        [
-            {"name": "simulated", "simulation": train | {"seed": (seed, i, _TRAINING_STREAM)}}
-            for i in range(_SIMULATIONS)
-        ],
+        [{"name": "simulated", "simulation": train | {"seed": training_seed(seed, i)}} for i in range(_SIMULATIONS)],
         [
             {"name": f"simulated_{i}", "simulation": validation | {"seed": (seed, i, _VALIDATION_STREAM)}}
             for i in range(held_out)

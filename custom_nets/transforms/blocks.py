@@ -32,8 +32,8 @@ def mirror_to(values: NDArray[Any], shape: Sequence[int]) -> NDArray[Any]:
 class BlockCutter:
     """Cuts random blocks from one core.
 
-    Outside the sample nothing counts as labelled. Air looks like the inside of a cave, so teaching that it is no
-    void would cost the caves; the outline removes it instead.
+    The outside of the sample must be unlabelled. Air looks like the inside of a cave, so teaching that it is no void
+    would cost the caves; the outline removes it instead.
 
     Args:
         thin: now and then mirror a few slices to fill the block, as inference does with a thin scan.
@@ -42,9 +42,6 @@ class BlockCutter:
     def __init__(self, scan: SurveyedScan, label: NDArray[np.int8], thin: bool = False) -> None:
         self.scan, self.thin = scan, thin
         self.label: Any = label.copy(order="F")
-        for z in np.flatnonzero((label == 0).any(axis=(0, 1))).tolist() if scan.outline.bodies else ():
-            layer = self.label[:, :, z : z + 1]
-            layer[~scan.outline.slab(label.shape, z, z + 1, inset=1) & (layer == 0)] = UNLABELLED
         self.spots = _Spots(self.label.T)
 
     def move(self, put: Put) -> None:
@@ -101,7 +98,7 @@ class _Spots:
 
     def __init__(self, label: NDArray[np.int8]) -> None:
         self.shape = label.shape
-        (self.targets, _), (self.labelled, count) = _some(label == 1), _some(label != UNLABELLED)
+        (self.targets, _), (self.labelled, count) = _some(label >= 1), _some(label != UNLABELLED)
         self.sparse = count < _SPARSE * label.size
 
     def draw(self, rng: Generator) -> tuple[int, ...]:

@@ -22,16 +22,16 @@ _WIDEST_DROPOUT = 4
 _LONGEST_STEP = 16
 
 
-class Unmeasured:
-    """The voxels that are not finite, as compressed bits, so that finding them again takes no read of the scan."""
+class LeftOut:
+    """Voxels that do not count, as compressed bits, so that finding them again takes no read of a file."""
 
     def __init__(self) -> None:
         self.slices: dict[int, bytes] = {}
 
-    def add(self, start: int, slab: NDArray[Any]) -> None:
-        for z, layer in enumerate(slab.T if slab.dtype.kind == "f" else (), start):
-            if not (finite := np.isfinite(layer)).all():
-                packed = isal_zlib.compress(np.packbits(finite).data, 1)
+    def add(self, start: int, kept: NDArray[np.bool_]) -> None:
+        for z, layer in enumerate(kept.T, start):
+            if not layer.all():
+                packed = isal_zlib.compress(np.packbits(layer).data, 1)
                 self.slices[z] = self.slices[z - 1] if packed == self.slices.get(z - 1) else packed
 
     def clear(self, mask: NDArray[np.bool_], start: int) -> None:
@@ -50,14 +50,14 @@ class MendedScan:
     Attributes:
         blank: for each axis, which of the planes across it are blank.
         extremes: the least and greatest value that was measured.
-        unmeasured: filled in by the pass that reads this scan.
+        unmeasured: the voxels that are not finite, filled in by the pass that reads this scan.
     """
 
     source: SlabSource
     blank: tuple[NDArray[np.bool_], ...]
     no_data: float | None
     extremes: tuple[float, float]
-    unmeasured: Unmeasured = field(default_factory=Unmeasured)
+    unmeasured: LeftOut = field(default_factory=LeftOut)
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -10,10 +10,13 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from custom_nets.transforms.levels import Levels, air_grey
 from custom_nets.transforms.outline import Outline
 from custom_nets.transforms.thumbnail import Thumbnail
 
 GREY_LIMIT = 4.0
+VOID_GREY = -2.0
+"""Where the scaling ``air`` puts an empty void. At −1, a hairline crack would span too few of the 8-bit codes."""
 
 
 @dataclass(frozen=True)
@@ -21,12 +24,13 @@ class Scaling:
     """Maps grey g to (g − `zero`) / `unit`, within ±4.
 
     Attributes:
-        padding: a constant around the sample that is brighter than air. It is shown to the network as air.
+        padding: a constant around the sample that is brighter than air. It is shown to the network as `air`.
     """
 
     zero: float
     unit: float
     padding: float | None = None
+    air: float = -1.0
 
     def __call__(self, values: NDArray[Any]) -> NDArray[np.float32]:
         """Scales an array (x, y, z)."""
@@ -41,7 +45,7 @@ class Scaling:
         if values.is_floating_point():
             scaled.nan_to_num_(0, 0, 0)
         if padding is not None:
-            scaled.masked_fill_(padding, -1)
+            scaled.masked_fill_(padding, self.air)
         return scaled.clamp_(-GREY_LIMIT, GREY_LIMIT).float()
 
 
@@ -61,15 +65,19 @@ def _in_runs(equal: Tensor) -> Tensor:
     return covered
 
 
-def rock_scaling(thumbnail: Thumbnail, outline: Outline) -> Scaling:
-    """Puts the rock at 0 and its darkest voids near −1, by quantiles inside the sample.
+def air_scaling(levels: Levels, padding: float | None) -> Scaling:
+    """Puts the rock at 0, and the air or for want of it the darkest voids at `VOID_GREY`."""
+    bright_padding = padding is not None and padding > levels.rock - 0.8 * levels.step
+    return Scaling(levels.rock, -levels.step / VOID_GREY, padding if bright_padding else None, VOID_GREY)
+
+
+def rock_scaling(thumbnail: Thumbnail, outline: Outline, inside: NDArray[np.bool_]) -> Scaling:
+    """That of weights up to release 0.4: the rock at 0 and its darkest voids near −1, by quantiles inside the sample.
 
     Without voids the darkest values are only noise or bedding. The unit is then eight times the rock's spread,
     and never less than half the step down to the air, which keeps such rock near 0.
     """
-    inside = outline.draw(thumbnail.centres, outline.skin + thumbnail.cell)
-    measured = np.isfinite(thumbnail.probes)
-    probes = thumbnail.probes[inside & measured if (inside & measured).sum() >= 27 else measured]
+    probes = thumbnail.probes[inside]
     if not len(probes):
         probes = thumbnail.means
     # The 60th percentile is still rock at 50 % porosity, and at 35 % of bright minerals.
@@ -78,7 +86,7 @@ def rock_scaling(thumbnail: Thumbnail, outline: Outline) -> Scaling:
     spread = min(rock - below, above - rock) / 0.4  # σ, for a normal distribution.
     # That distribution's dark side is 2.7 times its bright side. A far longer one shows that there are voids.
     evenness = min(1.0, 3 * (bright - rock) / (rock - dark)) if rock > dark else 1.0
-    to_air = 0.0 if outline.air is None else rock - outline.air
+    to_air = 0.0 if (air := air_grey(thumbnail.probes, outline)) is None else rock - air
     unit = max(rock - darkest, 8 * spread * evenness**2, 0.5 * to_air) or brightest - rock or abs(rock) or 1.0
     bright_padding = outline.padding is not None and outline.padding > rock - unit / 2
     return Scaling(rock, unit, outline.padding if bright_padding else None)

@@ -14,9 +14,10 @@ from numpy.typing import NDArray
 from custom_nets.io.labels import read_core_label
 from custom_nets.io.sources import open_scan
 from custom_nets.io.volumes import check_same_grid, raw_layout, volume_name
-from custom_nets.options.cores import ScanOptions
+from custom_nets.options.cores import RegionOptions, ScanOptions
 from custom_nets.simulation import simulate_core
 from custom_nets.transforms.first_pass import survey
+from custom_nets.transforms.region import survey_region
 from custom_nets.utils.conventions import UNLABELLED
 
 
@@ -43,6 +44,7 @@ class LoadCored(Transform):
         if "label" in data:
             label = read_core_label(Path(data["label"]), raw_layout(self.options))
             check_same_grid(volume, label)
+            loaded["label_path"] = label.path
             loaded["label"] = _held_apart(data["coding"].decode(label), data)
         return loaded
 
@@ -68,10 +70,21 @@ class SimulateCored(Transform):
 
 
 class SurveyCored(Transform):
-    """Replaces ``image`` by its `SurveyedScan`. See `survey` for the arguments."""
+    """Replaces ``image`` by its `SurveyedScan`, and leaves what lies outside the sample unlabelled in any ``label``.
 
-    def __init__(self, scaling: str = "rock", sample: str = "auto") -> None:
-        self.scaling, self.sample = scaling, ScanOptions.read(sample=sample).sample
+    Args:
+        scaling: see `survey`.
+        options: the `RegionOptions`. They apply to a ``volume`` that `LoadCored` has opened, and not to a simulation.
+    """
+
+    def __init__(self, scaling: str = "air", **options: object) -> None:
+        self.scaling, self.options = scaling, RegionOptions.read(**options)
 
     def __call__(self, data: dict[str, Any]) -> dict[str, Any]:
-        return data | {"image": survey(data["image"], self.scaling, self.sample)}
+        if "volume" not in data:
+            return data | {"image": survey(data["image"], self.scaling)}
+        scan = survey_region(replace(data["volume"], data=data["image"]), self.scaling, self.options)
+        if "label" in data:
+            scan.confine(data["label"])
+            scan.check_voids_are_dark(data["label"], data["label_path"])
+        return data | {"image": scan}

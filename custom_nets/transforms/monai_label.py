@@ -10,7 +10,7 @@ import torch
 from monai.transforms import Transform
 
 from custom_nets.transforms.log_scaling import ScaledLog
-from custom_nets.transforms.segmentation import Segmentation
+from custom_nets.transforms.segmentation import Segmentation, as_codes
 
 
 class LoadWholed(Transform):
@@ -37,9 +37,11 @@ class AsWholeMaskd(Transform):
     """Replaces the logits ``pred`` by the mask that inference writes: (1, x, y, z), or (columns, rows)."""
 
     def __call__(self, data: dict[str, Any]) -> dict[str, Any]:
-        mask, image = (data["pred"][0] > 0).cpu().numpy(), data["surveyed"]
+        logits, image = data["pred"].squeeze(0).cpu(), data["surveyed"]
         if isinstance(image, ScaledLog):
+            mask = (logits > 0).numpy()
             mask = data["log"].as_in_file(mask if image.nulls is None else mask & ~image.nulls).T
         else:
-            mask = Segmentation([mask.view(np.uint8)], image).array()[None]
+            mask = Segmentation([as_codes(logits).numpy()], image).array()
+            mask = (image.crop.placed(mask) if image.crop else mask)[None]
         return data | {"pred": mask.view(np.uint8)}

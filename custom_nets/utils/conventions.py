@@ -8,6 +8,9 @@ Item = dict[str, Any]
 UNLABELLED = -1
 """The value, in a decoded label (0 rock, 1 void), of a voxel that reaches neither loss nor metrics."""
 
+ANY_SOLID = -2
+"""In a decoded label of more classes, which go on from 2: not void, but of no known class."""
+
 ROCK, VOID, OUTSIDE = 0, 1, 2
 """The phases of a core's voxels. What was not measured counts as outside the sample."""
 
@@ -39,7 +42,7 @@ RESULT_UNITS = {"m": 1.0, "ft": 0.3048}
 MAX_STEP_M = 0.5
 """The coarsest step of an image log. A file with a coarser one counts its depths in some unit that it does not name."""
 
-SETTINGS = ("cube", "air", "sleeve", "masked")
+SETTINGS = ("cube", "air", "sleeve", "masked", "liner", "cradle", "pieces")
 """What surrounds a simulated core."""
 
 LOOKS = ("optical", "acoustic", "electrical")

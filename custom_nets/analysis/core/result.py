@@ -26,21 +26,25 @@ class CoreResult:
 
     Attributes:
         model: what is known of the model, if one made the mask.
+        probability: (x, y, z), the network's probability of void, if it was asked for.
+        classes: (x, y, z) in the values of the training labels, if the model has more classes than rock and void.
     """
 
     core: Core
     connectivity: int
     model: Mapping[str, str] | None = None
+    probability: NDArray[np.float32] | None = None
+    classes: NDArray[Any] | None = None
 
     @cached_property
     def mask(self) -> NDArray[np.bool_]:
         """(x, y, z), true in the voids."""
-        return self.core.phases == VOID
+        return self.core.placed(self.core.phases == VOID)
 
     @property
     def sample(self) -> NDArray[np.bool_]:
         """(x, y, z), true in rock and voids, and false in the air around them and where nothing was measured."""
-        return self.core.phases != OUTSIDE
+        return self.core.placed(self.core.phases != OUTSIDE)
 
     @cached_property
     def summary(self) -> dict[str, Any]:
@@ -54,7 +58,7 @@ class CoreResult:
         """The columns of ``NAME_voids.csv``: a row for each void, largest first."""
         from custom_nets.analysis.core.summary import void_table
 
-        return void_table(self.structure)
+        return void_table(self.core, self.structure)
 
     @cached_property
     def profile(self) -> Table:
@@ -70,11 +74,12 @@ class CoreResult:
         source, phases = self.core.source, self.core.phases
         voids = sum(int(np.count_nonzero(layer == VOID)) for layer in phases.T)
         budget.check_memory(Path(source), phases.shape, "crop it", voids)
+        fill = self.core.partial_volume.fill if self.core.partial_volume else None
         try:
-            return measure_structure(phases, self.core.spacing_mm, self.connectivity)
+            return measure_structure(phases, self.core.spacing_mm, self.connectivity, fill)
         except LithosegError as error:
             raise LithosegError(f"{source}: {error}") from None
 
     def __repr__(self) -> str:
         porosity = np.count_nonzero(self.mask) / (np.count_nonzero(self.sample) or 1)
-        return f"<CoreResult of {self.core.source}: {self.mask.shape} voxels, porosity {100 * porosity:.2f} %>"
+        return f"<CoreResult of {self.core.source}: {self.mask.shape} voxels, mask porosity {100 * porosity:.2f} %>"

@@ -24,6 +24,9 @@ Distances = NDArray[np.float32]
 Labels = NDArray[np.uint32]
 Directory = NDArray[np.uint64]
 
+FILL_BLOCK = 8
+"""The side of the blocks for which the open share of void voxels is known."""
+
 STEPS: Indices = np.array([step[::-1] for step in product((-1, 0, 1), repeat=3) if any(step)], np.int64)
 """The 26 neighbours as (x, y, z), in the order of memory: the first 13 come before the voxel."""
 

@@ -7,7 +7,17 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from custom_nets.analysis.voids.grid import Directory, Floats, Grid, Indices, Labels, Phases, slot_of
+from custom_nets.analysis.voids.grid import (
+    FILL_BLOCK,
+    Directory,
+    Distances,
+    Floats,
+    Grid,
+    Indices,
+    Labels,
+    Phases,
+    slot_of,
+)
 from custom_nets.analysis.voids.thickness import Radii
 from custom_nets.utils.compiling import compiled
 from custom_nets.utils.conventions import OUTSIDE, VOID
@@ -25,7 +35,7 @@ class Probes:
 
     Attributes:
         void: the index of each one's void.
-        voxels: how many voxels it stands for.
+        voxels: how many open voxels it stands for.
         aperture: the distance between the walls along their normal, or NaN where the void is no sheet.
     """
 
@@ -34,8 +44,10 @@ class Probes:
     aperture: Floats
 
 
-def probe_sheets(grid: Grid, labels: Labels, radii: Radii, voxels: Indices, wanted: NDArray[np.bool_]) -> Probes:
-    """Probes the voids that are `wanted`, of which `voxels` gives the sizes."""
+def probe_sheets(
+    grid: Grid, labels: Labels, radii: Radii, voxels: Indices, wanted: NDArray[np.bool_], fill: Distances
+) -> Probes:
+    """Probes the voids that are `wanted`, of which `voxels` gives the sizes. `fill` is as for `tally`."""
     counts = np.clip(voxels // _VOXELS_PER_PROBE, np.minimum(voxels, _LEAST_PROBES), _MOST_PROBES) * wanted
     places = _spread(grid.phases, labels, voxels, counts)
     slots = grid.slots(places)
@@ -50,7 +62,8 @@ def probe_sheets(grid: Grid, labels: Labels, radii: Radii, voxels: Indices, want
     across = (normals * grid.spanned).argmax(axis=1)
     chords = _chords(grid.phases, places, grid.strides[across]) * grid.spacing[across]
     apertures = chords * normals[np.arange(len(places)), across]
-    return Probes(void, voxels[void] / counts[void], np.where(sheet, apertures, np.nan))
+    shares = fill[tuple((grid.points(places)[:, ::-1].T - 1) // FILL_BLOCK)]
+    return Probes(void, shares * voxels[void] / counts[void], np.where(sheet, shares * apertures, np.nan))
 
 
 def _ball() -> Floats:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from custom_nets.analysis.voids.budget import is_tight
-from custom_nets.analysis.voids.grid import Distances, Floats, Grid, Indices, Labels
+from custom_nets.analysis.voids.grid import FILL_BLOCK, Distances, Floats, Grid, Indices, Labels
 from custom_nets.analysis.voids.percolation import Passage, find_ends, measure_passage
 from custom_nets.analysis.voids.search import straightest_route
 from custom_nets.analysis.voids.sheets import probe_sheets
@@ -47,9 +47,9 @@ class Structure:
 
     Attributes:
         voids: largest first.
-        void_profiles, sample_profiles: for each axis, the voxels in each slice across it.
+        void_profiles, sample_profiles: for each axis, the open and all voxels in each slice across it.
         thickness, aperture: by void volume, and by fracture area.
-        percolating_voxels: by axis, those of the voids that cross the sample. An axis one voxel long is left out.
+        percolating_voxels: by axis, the open ones of the voids that cross the sample. An axis one voxel long is left out.
         passages: for the axes that are crossed.
         kinds: each voxel's index in `KINDS` plus one, or 0 off the voids.
     """
@@ -57,11 +57,11 @@ class Structure:
     spacing_mm: tuple[float, ...] | None
     connectivity: int
     voids: Voids
-    void_profiles: list[Indices]
+    void_profiles: list[Floats]
     sample_profiles: list[Indices]
     thickness: Distribution
     aperture: Distribution
-    percolating_voxels: dict[int, int]
+    percolating_voxels: dict[int, float]
     passages: dict[int, Passage]
     kinds: NDArray[np.uint8]
 
@@ -83,15 +83,20 @@ class Structure:
 
 
 def measure_structure(
-    phases: NDArray[Any], spacing_mm: Sequence[float] | None = None, connectivity: int = DEFAULT_CONNECTIVITY
+    phases: NDArray[Any],
+    spacing_mm: Sequence[float] | None = None,
+    connectivity: int = DEFAULT_CONNECTIVITY,
+    fill: Distances | None = None,
 ) -> Structure:
     """Measures a volume (x, y, z) of `ROCK`, `VOID` and `OUTSIDE`. A boolean mask is one.
+
+    `fill` is the open share of the void voxels in each block (z, y, x) of `FILL_BLOCK`³. Without it, all are open.
 
     >>> structure = measure_structure(mask, spacing_mm=(0.05, 0.05, 0.1))
     >>> structure.voids.diameter, structure.passages[2].tortuosity
     """
     grid = Grid.around(phases.astype(np.uint8, copy=False), spacing_mm or (1, 1, 1))
-    void_profiles = profiles(grid.inner(grid.phases), lambda layer: layer == VOID)
+    fill = np.ones([-(-n // FILL_BLOCK) for n in phases.shape[::-1]], np.float32) if fill is None else fill
     sample_profiles = profiles(grid.inner(grid.phases), lambda layer: layer != OUTSIDE)
     tight = is_tight(phases.size, grid.void_voxels)
     tidy = release_freed_memory if tight else lambda: None
@@ -103,27 +108,27 @@ def measure_structure(
         ends = [find_ends(grid, labels, axis, sample_profiles[axis]) for axis in spanned]
         crossed = [both for both in ends if len(both.voids)]
         routes = each(lambda to: straightest_route(grid, to.axis, to.inlets, to.outlets, connectivity), crossed)
-        tallying = pool.submit(tally, grid, labels, count, connectivity)
+        tallying = pool.submit(tally, grid, labels, count, connectivity, fill)
         distances, radii, sums, thickness = _widths(grid, labels, count, tidy)
         tallies = tallying.result()
         passages = each(lambda to, by: measure_passage(grid, distances, to, by, connectivity), crossed, routes)
         axes, void_thickness = Axes.of(grid, tallies), sums / tallies.voxels
-        probes = probe_sheets(grid, labels, radii, tallies.voxels, axes.long(void_thickness))
+        probes = probe_sheets(grid, labels, radii, tallies.voxels, axes.long(void_thickness), fill)
         voids = describe_voids(grid, tallies, axes, void_thickness, probes, spacing_mm is not None)
         kinds = grid.scatter((voids.kind + 1).astype(np.uint8)[labels])
     del labels, radii
     tidy()
     open_sheet = np.isfinite(probes.aperture) & (voids.kind[probes.void] == FRACTURE)
-    largest_first = np.argsort(-voids.voxels, kind="stable")
+    largest_first = np.argsort(-voids.open_voxels, kind="stable")
     return Structure(
         tuple(spacing_mm) if spacing_mm else None,
         connectivity,
         Voids(*(getattr(voids, column.name)[largest_first] for column in fields(Voids))),
-        void_profiles,
+        tallies.open_profiles,
         sample_profiles,
         thickness,
         Distribution(probes.aperture[open_sheet], (probes.voxels / probes.aperture)[open_sheet]),
-        {both.axis: int(tallies.voxels[both.voids].sum()) for both in ends},
+        {both.axis: float(tallies.open_voxels[both.voids].sum()) for both in ends},
         {both.axis: passage for both, passage in zip(crossed, passages, strict=True)},
         kinds,
     )

@@ -44,6 +44,7 @@ class Voids:
 
     kind: Indices
     voxels: Indices
+    open_voxels: Floats
     volume: Floats
     diameter: Floats
     surface: Floats
@@ -63,7 +64,8 @@ class Voids:
 def describe_voids(grid: Grid, tallies: Tallies, axes: Axes, thickness: Floats, probes: Probes, in_mm: bool) -> Voids:
     solid = bool(grid.spanned.all())
     spacing = np.delete(grid.spacing, [] if solid else [2 - int(grid.spanned[::-1].argmin())])
-    volume, diameter = tallies.voxels * grid.spacing.prod(), equivalent_diameters(tallies.voxels, spacing.tolist())
+    volume = tallies.open_voxels * grid.spacing.prod()
+    diameter = equivalent_diameters(tallies.open_voxels, spacing.tolist())
     round_surface = 2 * len(spacing) * volume / diameter
 
     sheet = np.isfinite(probes.aperture)
@@ -81,6 +83,7 @@ def describe_voids(grid: Grid, tallies: Tallies, axes: Axes, thickness: Floats, 
     return Voids(
         kind=kind,
         voxels=tallies.voxels,
+        open_voxels=tallies.open_voxels,
         volume=volume,
         diameter=diameter,
         surface=tallies.wall,

@@ -8,11 +8,11 @@ from itertools import product
 
 import numpy as np
 
-from custom_nets.analysis.voids.grid import STEPS, Floats, Grid, Indices, Labels, Phases
+from custom_nets.analysis.voids.grid import FILL_BLOCK, STEPS, Distances, Floats, Grid, Indices, Labels, Phases
 from custom_nets.utils.compiling import compiled
 from custom_nets.utils.conventions import OUTSIDE, ROCK, VOID
 
-_VOXELS, _EULER, _WALL, _MOUTH, _FIRST, _SECOND, _COLUMNS = 0, 1, 2, 3, 4, 7, 16
+_VOXELS, _OPEN, _EULER, _WALL, _MOUTH, _FIRST, _SECOND, _COLUMNS = 0, 1, 2, 3, 4, 5, 8, 17
 _EARLIER = STEPS[:13]
 
 
@@ -21,11 +21,15 @@ class Tallies:
     """A row for each void, in the grid's unit.
 
     Attributes:
+        open_voxels: the sum of its voxels' open shares.
+        open_profiles: not by void: for each axis, that sum in each slice across it.
         wall, mouth: the area against rock, and that on the sample's surface.
         centres, covariances: (n, 3) from the first voxel's centre, and (n, 3, 3).
     """
 
     voxels: Indices
+    open_voxels: Floats
+    open_profiles: list[Floats]
     euler: Indices
     wall: Floats
     mouth: Floats
@@ -33,18 +37,23 @@ class Tallies:
     covariances: Floats
 
 
-def tally(grid: Grid, labels: Labels, count: int, connectivity: int) -> Tallies:
-    """`labels` number the `count` voids from 0."""
-    sums = np.zeros((count, _COLUMNS))
+def tally(grid: Grid, labels: Labels, count: int, connectivity: int, fill: Distances) -> Tallies:
+    """`labels` number the `count` voids from 0. `fill` is the open share of void voxels in each block (z, y, x)."""
+    sums, slices = np.zeros((count, _COLUMNS)), np.zeros((3, grid.shape.max()))
     areas = np.stack([_crofton_areas(grid), math.prod(grid.spacing) * _faces(grid)])
-    _add_up(grid.phases, labels, grid.shape, STEPS @ grid.strides, areas, _euler_steps(connectivity), sums)
-    voxels, eulers, wall, mouth = sums[:, :_FIRST].T
+    _add_up(
+        grid.phases, labels, grid.shape, STEPS @ grid.strides, areas, _euler_steps(connectivity), fill, sums, slices
+    )
+    voxels, opened, eulers, wall, mouth = sums[:, :_FIRST].T
     means = sums[:, _FIRST:_SECOND] / voxels[:, None]
     # A voxel is a box, not a point, and has a variance of its own.
     spread = sums[:, _SECOND:].reshape(-1, 3, 3) / voxels[:, None, None] - means[:, :, None] * means[:, None]
     covariances = (spread + np.eye(3) / 12) * np.outer(grid.spacing, grid.spacing)
     centres = (means - 1) * grid.spacing
-    return Tallies(voxels.astype(np.int64), eulers.astype(np.int64), wall, mouth, centres, covariances)
+    profiles = [sums[1 : n - 1] for sums, n in zip(slices, grid.shape, strict=True)]
+    return Tallies(
+        voxels.astype(np.int64), opened, profiles, eulers.astype(np.int64), wall, mouth, centres, covariances
+    )
 
 
 def _euler_steps(connectivity: int) -> Indices:
@@ -82,7 +91,15 @@ def _crofton_areas(grid: Grid) -> Floats:
 
 @compiled
 def _add_up(
-    phases: Phases, labels: Labels, shape: Indices, offsets: Indices, areas: Floats, euler: Indices, sums: Floats
+    phases: Phases,
+    labels: Labels,
+    shape: Indices,
+    offsets: Indices,
+    areas: Floats,
+    euler: Indices,
+    fill: Distances,
+    sums: Floats,
+    slices: Floats,
 ) -> None:
     slot = 0
     for z in range(1, shape[2] - 1):
@@ -100,10 +117,13 @@ def _add_up(
                 void, point = labels[slot], (x, y, z)
                 slot += 1
                 sums[void, _VOXELS] += 1
+                share = fill[(z - 1) // FILL_BLOCK, (y - 1) // FILL_BLOCK, (x - 1) // FILL_BLOCK]
+                sums[void, _OPEN] += share
                 sums[void, _EULER] += euler[pattern % 2**13]
                 sums[void, _WALL] += wall
                 sums[void, _MOUTH] += mouth
                 for a in range(3):
+                    slices[a, point[a]] += share
                     sums[void, _FIRST + a] += point[a]
                     for b in range(3):
                         sums[void, _SECOND + 3 * a + b] += point[a] * point[b]

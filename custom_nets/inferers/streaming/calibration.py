@@ -33,24 +33,25 @@ _BLOCKS = (
 )
 
 
-def prepare_for_bytes(layers: Sequence[Layer]) -> None:
+def prepare_for_bytes(layers: Sequence[Layer], void_grey: float) -> None:
     """Runs the layers over `probe` in float32, and then fits the 8-bit form of each in turn to that result."""
+    volume = probe(void_grey)
     exact: dict[Layer, Tensor] = {}
     rounded: dict[Layer, Tensor] = {}
     for layer in layers:
         layer.prepare(torch.float32, None)
-        exact[layer] = _output(layer, exact)
+        exact[layer] = _output(layer, exact, volume)
     for layer, wanted in exact.items():
         code = Code.spanning(*map(float, wanted.aminmax())) if layer.inputs else Code.spanning(-GREY_LIMIT, GREY_LIMIT)
         layer.prepare(torch.int8, code)
         if isinstance(layer, Convolution):
-            made = _output(layer, rounded)
+            made = _output(layer, rounded, volume)
             errors = wanted - ((made.float() - layer.code.zero) * layer.code.step if layer.code else made)
             counted = _mattering(layer, wanted, last=layer is layers[-1])
             shift = (errors * counted).sum((0, 1, 2)) / counted.sum((0, 1, 2)).clamp(min=1)
             layer.bias = layer.bias + shift.repeat(layer.factor**3)
             layer.prepare(torch.int8, code)
-        rounded[layer] = _output(layer, rounded)
+        rounded[layer] = _output(layer, rounded, volume)
 
 
 def _mattering(layer: Convolution, values: Tensor, last: bool) -> Tensor:
@@ -58,16 +59,16 @@ def _mattering(layer: Convolution, values: Tensor, last: bool) -> Tensor:
     return (values.abs() < _NEAR_LOGIT if last else values > (0 if layer.relu else -math.inf)).float()
 
 
-def _output(layer: Layer, outputs: dict[Layer, Tensor]) -> Tensor:
-    """Over the whole of `probe` at once."""
-    made = layer.step([outputs[source] for source in layer.inputs] or [probe()], layer.start(probe().shape))
+def _output(layer: Layer, outputs: dict[Layer, Tensor], volume: Tensor) -> Tensor:
+    """Over the whole of `volume` at once."""
+    made = layer.step([outputs[source] for source in layer.inputs] or [volume], layer.start(volume.shape))
     assert made is not None
     return made
 
 
 @cache
-def probe() -> Tensor:
-    """Blocks of scaled rock, one on another, with pores, fractures, specks and noise."""
+def probe(void_grey: float) -> Tensor:
+    """Blocks of rock at 0 and voids near `void_grey`, one on another, with pores, fractures, specks and noise."""
     rng = np.random.default_rng(0)
 
     def field(sigma: float) -> NDArray[np.float32]:
@@ -79,4 +80,4 @@ def probe() -> Tensor:
         voids = (field(sigma) > 0.8) | (np.abs(field(6)) < 0.15)
         greys = speck * (field(2) > 2.2) - float(darkness) * voids
         blocks.append(ndimage.gaussian_filter(greys, 0.7) + noise * field(0.5))
-    return torch.from_numpy(np.concatenate(blocks)).float().clamp(-GREY_LIMIT, GREY_LIMIT)
+    return torch.from_numpy(np.concatenate(blocks) * -void_grey).float().clamp(-GREY_LIMIT, GREY_LIMIT)

@@ -13,7 +13,6 @@ from custom_nets.networks import MultiScaleAttentionUNet
 
 _STREAMED = {
     "in_channels": 1,
-    "out_channels": 1,
     "norm": "batch",
     "head_norm": "batch",
     "act": "relu",
@@ -24,7 +23,9 @@ _STREAMED = {
 
 def can_stream(network: nn.Module) -> TypeGuard[MultiScaleAttentionUNet]:
     """Whether `network` is `compact`, or differs from it only in its sizes."""
-    return type(network) is MultiScaleAttentionUNet and _STREAMED.items() <= network.arguments.items()
+    if type(network) is not MultiScaleAttentionUNet:
+        return False
+    return _STREAMED.items() <= network.arguments.items() and network.arguments["out_channels"] != 2
 
 
 def layers_of(network: MultiScaleAttentionUNet) -> list[Layer]:
@@ -49,7 +50,8 @@ def layers_of(network: MultiScaleAttentionUNet) -> list[Layer]:
     for unit in net.head[:-1]:
         outputs = [_unit(unit, outputs)]
     logits = net.head[-1]
-    return _in_order(Convolution(outputs, _zyx(logits)[order], logits.bias[order], factor=patch, precise=True), [])
+    rows = torch.arange(logits.out_channels).view(-1, patch**3)[:, order].T.flatten()  # Classes run fastest.
+    return _in_order(Convolution(outputs, _zyx(logits)[rows], logits.bias[rows], factor=patch, precise=True), [])
 
 
 def _zyx(conv: Any) -> Tensor:

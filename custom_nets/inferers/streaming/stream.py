@@ -48,14 +48,14 @@ class Stream:
         self.waiting[layers[-1]].append(_Queue())
 
     def push(self, slab: Tensor) -> Iterator[Tensor]:
-        """The logits (z, y, x) that the float32 `slab` completes. They must be read before the next slab comes."""
+        """The logits that the float32 `slab` completes: (z, y, x), and any classes. Read them before the next slab."""
         self._thickness = max(self._thickness, len(slab))
         (logits,) = self.waiting[self.layers[-1]]
         # The last slab completes all that was waiting. That too goes through a slab at a time, to spare memory.
         while sum([self._step(layer, slab) for layer in self.layers]):
             slab = slab[:0]
             if logits:
-                yield logits.take(len(logits))[..., 0]
+                yield logits.take(len(logits)).squeeze(3)
 
     def _step(self, layer: Layer, slab: Tensor) -> int:
         """Gives `layer` the planes that are ready, and counts them."""

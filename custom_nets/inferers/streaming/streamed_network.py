@@ -14,11 +14,15 @@ from custom_nets.inferers.streaming.layers import Shape
 from custom_nets.inferers.streaming.stream import Stream
 from custom_nets.memory import limit_freed_memory
 from custom_nets.networks import MultiScaleAttentionUNet
+from custom_nets.transforms.intensity import VOID_GREY
 from custom_nets.utils.threads import fit_threads
 
 
 class StreamedNetwork:
     """The function of a network that `can_stream`, on its device, in a floating `dtype` or in ``torch.int8``.
+
+    Args:
+        void_grey: where the network's scaling puts a void, which sets the range of the 8 bits.
 
     Attributes:
         stride: shifting the input by a multiple of this many voxels shifts the output alike.
@@ -27,10 +31,10 @@ class StreamedNetwork:
             what each slice of a slab adds.
     """
 
-    def __init__(self, network: MultiScaleAttentionUNet, dtype: torch.dtype) -> None:
+    def __init__(self, network: MultiScaleAttentionUNet, dtype: torch.dtype, void_grey: float = VOID_GREY) -> None:
         self.layers = layers_of(network)
         if dtype == torch.int8:
-            prepare_for_bytes(self.layers)
+            prepare_for_bytes(self.layers, void_grey)
         else:
             for layer in self.layers:
                 layer.prepare(dtype, None)

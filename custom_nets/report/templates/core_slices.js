@@ -13,8 +13,9 @@ function showSlice() {
     if (slice[layer]) picture.src = slice[layer];
     picture.hidden = layer !== "scan" && !byId(`show-${layer}`)?.checked;
   }
-  const position = view.unit === "mm" ? ` (${rounded(slice.index * step)} mm)` : "";
-  byId("place").textContent = `${"xyz"[axis]} = ${slice.index}${position}: porosity ${rounded(100 * slice.porosity)} %.`;
+  const inScan = stack().origin + slice.index;
+  const position = view.unit === "mm" ? ` (${rounded(inScan * step)} mm)` : "";
+  byId("place").textContent = `${"xyz"[axis]} = ${inScan}${position}: porosity ${rounded(100 * slice.porosity)} %.`;
   if (solid) solid.showSlice(axis, (slice.index + 0.5) * step);
 }
 
