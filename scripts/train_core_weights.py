@@ -29,6 +29,7 @@ from custom_nets.training.recipes import RECIPES, make_loss, make_network
 from custom_nets.training.step import freeze_norms
 from custom_nets.transforms.intensity import VOID_GREY
 from custom_nets.transforms.loading import SimulateCored, SurveyCored
+from custom_nets.utils.conventions import VOID
 
 RECIPE = RECIPES["compact"]
 BLOCK, BLOCKS_PER_CORE = (64, 64, 64), 3
@@ -40,7 +41,11 @@ def blocks(seed: Sequence[int]) -> list[NDArray[Any]]:
     rng = np.random.default_rng([*seed, 0])
     width = int(rng.integers(72, 128))
     core = SimulateCored()({"simulation": {"seed": seed, "shape": (width, width, int(rng.integers(64, 88)))}})
-    cutter, augment = RECIPE.cutter(SurveyCored(RECIPE.scaling)(core)["image"], core["label"]), RECIPE.augmentation()
+    scan, voids = SurveyCored(RECIPE.scaling)(core)["image"], core["label"] == VOID
+    # Faint voids that fill most of a sample are the very image of its rock, so there is nothing to learn from them.
+    if voids.any() and np.median(scan.greys(np.s_[:, :, :])[voids]) > 0.1 * VOID_GREY:
+        return blocks([*seed, 1])
+    cutter, augment = RECIPE.cutter(scan, core["label"]), RECIPE.augmentation()
     augment.set_random_state(int(rng.integers(2**31)))
     cut = [augment(cutter.cut(BLOCK, rng, False)) for _ in range(BLOCKS_PER_CORE)]
     return [np.stack([block[key] for block in cut]).astype(dtype) for key, dtype in (("image", "f2"), ("label", "i1"))]

@@ -67,7 +67,10 @@ def scene(rng: Generator) -> list[tuple[Tensor, ...]]:
     if rng.random() < 0.4:
         window = list(close_up(depth >= 0, cells, window))
     grid = section_grid(window, 2 * len(image))
-    greys = image.astype(np.float32) * (-1 if setting == "air" and mixture == "any" and rng.random() < 0.12 else 1)
+    # Only a porous plug is shown as a negative. Any other dark body in a bright surrounding is a cave.
+    areas = core.sample.sum(axis=(0, 1))
+    porous_plug = setting == "air" and areas.min() > 0.9 * areas.max() and 0.02 < core.label.sum() / areas.sum() < 0.4
+    greys = image.astype(np.float32) * (-1 if porous_plug and mixture == "any" and rng.random() < 0.25 else 1)
     low, high = np.quantile(greys[~blank][::3], [0.002, 0.995])
     # Noise and fine pores, which a thumbnail's cells hide, still set its darkest grey.
     if rng.random() < 0.6:

@@ -256,7 +256,7 @@ def test_two_processes_write_the_files_of_one_and_survive_bad_scans(tmp_path, mo
         for process in processes:
             process.kill()
     assert first.count("FAILED") == second.count("FAILED") == 3, first + second
-    assert "1 of 4 inputs failed" in first and "c0: porosity" in first and "c1: porosity" in first
+    assert "1 of 4 inputs failed" in first and "c0: mask porosity" in first and "c1: mask porosity" in first
     assert "c2: porosity" in second and "c0: porosity" not in second and "long: porosity" not in second
     main(good.format("one").split())
     with pytest.raises(SystemExit):

@@ -111,8 +111,9 @@ def test_simulate_then_segment_then_evaluate(tmp_path, monkeypatch, capsys):
     capsys.readouterr()
     files = "1e3/core_3_001_seg.nii.gz", "2024.10/labels/core_3_001.nii.gz"
     main(["evaluate", *files])
+    assert json.loads(capsys.readouterr().out)["dice"] == pytest.approx(dice(*map(load, files)))
+    main(["evaluate", *files, "--sample", "2024.10/images/core_3_001.nii.gz"])
     scores = json.loads(capsys.readouterr().out)
-    assert scores["dice"] == pytest.approx(dice(*map(load, files)))
     assert scores == json.loads((tmp_path / "scores" / "metrics.json").read_text())["cores"]["core_3_001"]
 
 

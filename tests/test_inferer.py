@@ -1,9 +1,9 @@
 import math
-import pytest
 from itertools import pairwise
 from unittest.mock import patch
 
 import numpy as np
+import pytest
 import torch
 from helpers import dice, image_of, radius_from_axis
 from hypothesis import given

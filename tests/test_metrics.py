@@ -264,7 +264,7 @@ def test_empty_masks():
     keys = ("dice", "iou", "precision", "recall", "integrity", "hausdorff_mm", "surface_dice")
     for prediction, label, expected in [
         (rock, rock, [1, 1, None, None, None, None, None]),
-        (rock, void, [0, 0, None, 0, 0, None, 0]),
+        (rock, void, [0, 0, 0, 0, 0, pytest.approx(48**0.5), 0]),
         (void, rock, [0, 0, 0, None, None, None, 0]),
         (void, UNLABELLED * void, [None] * 7),
     ]:

@@ -21,7 +21,7 @@ def test_a_seed_decides_the_core():
 def test_cores_span_the_stated_range():
     cores = [simulate_core(seed, (48, 48, 40)) for seed in range(80)]
     porosities = [core.label.sum() / core.sample.sum() for core in cores]
-    assert min(porosities) == 0 and 0.3 < max(porosities) <= 0.4
+    assert min(porosities) == 0 and 0.6 < max(porosities) <= 0.85
     assert {core.setting for core in cores} == set(SETTINGS)
     assert {core.image.dtype.name for core in cores} == {"uint8", "uint16"}
     assert any(core.spacing_mm[2] > 1.5 * core.spacing_mm[0] for core in cores)

@@ -100,7 +100,7 @@ def test_the_survey_reads_once_unless_it_mends_and_the_sample_never(dtype, paddi
         image[:, :, 60:63], measured[:, :, 60:63] = 0, False
     source, decoded = counted(image)
     scan = survey(source)
-    sample = np.concatenate([scan.sample(z, z + 50) for z in range(0, 200, 50)], axis=2)
+    sample = np.concatenate([scan.sample(z, z + 50)[0] for z in range(0, 200, 50)], axis=2)
     # Blank slices move the middle of the others, which is then read again.
     assert (decoded[110 * blank :] == reads).all() and decoded.max() == reads + blank
     assert scan.scaling == survey(image).scaling

@@ -39,7 +39,7 @@ class AsMaskd(Transform):
         return data | {
             "pred": torch.from_numpy(np.stack([indices == number for number in numbers])),
             "label": torch.from_numpy(np.stack([one_class(label, number) for number in numbers])),
-            "classes": pred.classes,
+            "class_names": pred.classes.names,
         }
 
 
@@ -63,10 +63,10 @@ class ScoreReport:
 
     def _score(self, engine: Any) -> None:
         for data in engine.state.output:
-            pred, label, classes = data["pred"].numpy(), data["label"].numpy(), data.get("classes")
-            void, spacing_mm = VOID if classes else 0, self.options.voxel_size or data.get("spacing_mm")
+            pred, label, names = data["pred"].numpy(), data["label"].numpy(), data.get("class_names")
+            void, spacing_mm = VOID if names else 0, self.options.voxel_size or data.get("spacing_mm")
             scores = score_masks(pred[void], label[void], spacing_mm, self.options.connectivity)
-            scores |= class_scores(classes.names, pred, label) if classes else {}
+            scores |= class_scores(names, pred, label) if names else {}
             self.scores[data["name"]] = scores
             logger.info("%s: Dice %s", data["name"], "undefined" if scores["dice"] is None else f"{scores['dice']:.4f}")
 

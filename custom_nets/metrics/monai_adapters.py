@@ -22,7 +22,7 @@ class VoidMetric(CumulativeIterationMetric):
     """One key of `score_masks`, gathered over images. An undefined score is NaN and is left out of the reduction.
 
     Call it with a thresholded prediction and a label: B×1×spatial tensors, or lists of 1×spatial tensors.
-    It returns B×1 scores, or B×C for masks with a channel for each class.
+    It returns B×1 scores, or B×C for masks with a channel for each of three or more classes.
 
     Args:
         name: the key. Distance keys end in `_mm` with a spacing and in `_voxels` without.
@@ -56,7 +56,7 @@ class VoidMetric(CumulativeIterationMetric):
     def _compute_tensor(self, y_pred: torch.Tensor, y: torch.Tensor | None = None, **kwargs: Any) -> torch.Tensor:
         if y is None:
             raise LithosegError("VoidMetric got no label: pass one as a tensor, after the prediction.")
-        if y_pred.shape != y.shape or y.ndim < 4:
+        if y_pred.shape != y.shape or y.ndim < 4 or y.shape[1] == 2:
             raise LithosegError(
                 f"The prediction is {tuple(y_pred.shape)} and the label {tuple(y.shape)}: "
                 "give both as batch × 1 × spatial, in one shape."

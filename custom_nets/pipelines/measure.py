@@ -172,7 +172,7 @@ def _confine(label: NDArray[np.int8], inside: NDArray[np.bool_], sample: Path, i
 
 
 def _check_mostly_rock(label: NDArray[np.int8], path: Path) -> None:
-    if (share := np.count_nonzero(label == VOID) / np.count_nonzero(label != UNLABELLED)) > 0.5:
+    if 0.5 < (share := np.count_nonzero(label == VOID) / np.count_nonzero(label != UNLABELLED)) < 1:
         raise LithosegError(
             f"{path}: its higher value fills {share:.0%} of it, and may be the rock; "
             "give the value of the pores with --void_label."

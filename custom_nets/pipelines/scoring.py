@@ -72,10 +72,10 @@ def _leave_out_the_outside(label: Volume, predicted: NDArray[np.bool_], options:
     if options.sample:
         check_same_grid(label, sample := open_mask("sample", options.sample, options))
         inside, scan = sample_in(sample, options)
-        label.data[~inside] = UNLABELLED
         if scan:
             scan.confine(label.data)
             scan.check_voids_are_dark(label.data, label.path)
+        label.data[~inside] = UNLABELLED
     elif _calls_air_void(label.data, predicted):
         from custom_nets.transforms import survey
 

@@ -14,7 +14,7 @@ from custom_nets.io.volumes.crop import Crop
 from custom_nets.options.values import as_choice
 from custom_nets.transforms.gaps import GapFinder, LeftOut, MendedScan
 from custom_nets.transforms.intensity import Scaling, air_scaling, minmax_scaling, rock_scaling
-from custom_nets.transforms.levels import Drift, Levels, air_grey, air_noise, find_drift, find_levels, probes_in
+from custom_nets.transforms.levels import Drift, Levels, air_grey, find_drift, find_levels, probes_in
 from custom_nets.transforms.outline import Outline
 from custom_nets.transforms.sample import find_outline
 from custom_nets.transforms.thumbnail import SlabSource, Thumbnail, ThumbnailMaker, slabs_ahead, slabs_of
@@ -29,7 +29,7 @@ class SurveyedScan:
     """A scan in its own dtype, with all that the second pass needs.
 
     Attributes:
-        air, air_noise: the grey around the sample, if the scan shows any air, and its standard deviation.
+        air: the grey around the sample, if the scan shows any air.
         beyond_mask: what the user's mask of the sample leaves out, if there is one.
         crop: the part of a larger scan that this is.
     """
@@ -39,7 +39,6 @@ class SurveyedScan:
     outline: Outline
     levels: Levels
     air: float | None = None
-    air_noise: float = 0.0
     drift: Drift | None = None
     beyond_mask: LeftOut | None = None
     crop: Crop | None = None
@@ -77,10 +76,13 @@ class SurveyedScan:
         return self.scaling(self.levelled(box))
 
     def confine(self, label: NDArray[np.int8]) -> None:
-        """Clears a decoded `label` outside the sample and in its skin, where people label the air as they like."""
+        """Clears a decoded `label` outside the sample, and in its skin too where the label calls the air void."""
         for start, slab in slabs_of(label):
             if (slab != UNLABELLED).any():
-                slab[~self.sample(start, start + slab.shape[2])[1]] = UNLABELLED
+                inside, deep = self.sample(start, start + slab.shape[2])
+                air = slab[~inside]
+                air_is_void = 2 * np.count_nonzero(air == VOID) > np.count_nonzero(air != UNLABELLED)
+                slab[~(deep if air_is_void else inside)] = UNLABELLED
 
     def check_voids_are_dark(self, label: NDArray[np.int8], path: object) -> None:
         """Refuses a decoded `label` whose voids are brighter than its rock, judging by a few slices that have voids."""
@@ -91,7 +93,7 @@ class SurveyedScan:
             greys[0].append(values[(own != VOID) & (own != UNLABELLED)])
             greys[1].append(values[own == VOID])
         rock, voids = (np.concatenate([*part, []]) for part in greys)
-        if len(rock) and len(voids) and voids.mean() > rock.mean() + 0.1:
+        if len(rock) and len(voids) and np.median(voids) > np.median(rock) + 0.12:
             raise LithosegError(
                 f"{path}: its voids are brighter in the scan than its rock; "
                 "give the value of the pores with --void_label, or add --invert if the pores are bright."
@@ -133,7 +135,7 @@ def survey(
         scaled = rock_scaling(thumbnail, outline, inside) if scaling == "rock" else minmax_scaling(*mended.extremes)
     air = air_grey(probes, outline)
     air = air if air is not None and air < levels.rock else None
-    return SurveyedScan(mended, scaled, outline, levels, air, air_noise(thumbnail, outline), drift, beyond_mask)
+    return SurveyedScan(mended, scaled, outline, levels, air, drift, beyond_mask)
 
 
 def _read_mask(mask: SlabSource) -> tuple[LeftOut, NDArray[np.float64]]:

@@ -69,15 +69,6 @@ def air_grey(probes: Values, outline: Outline) -> float | None:
     return float(np.median(greys)) if len(greys) else None
 
 
-def air_noise(thumbnail: Thumbnail, outline: Outline) -> float:
-    """The standard deviation of single voxels in the air, from the differences between neighbouring cells."""
-    if outline.air is None:
-        return 0.0
-    steps = np.diff(np.where(outline.air, thumbnail.voxels, np.nan), axis=int(np.argmax(outline.air.shape)))
-    steps = np.abs(steps[np.isfinite(steps)])
-    return float(steps[steps <= 6 * np.median(steps)].mean() / 1.128) if len(steps) else 0.0
-
-
 def find_levels(probes: Values, inside: NDArray[np.bool_], air: float | None) -> Levels:
     """From a thumbnail's `probes`, of which those `inside` count."""
     greys = probes[inside]

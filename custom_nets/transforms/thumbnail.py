@@ -46,7 +46,6 @@ class Thumbnail:
         cell: a cell's side in voxels.
         means: each cell's mean.
         probes: the mean of 2³ voxels in each cell, in which thin voids still show. It may not be finite.
-        voxels: one voxel of each cell, which has all of the scan's noise.
         corner: the value in the scan's corners, which is its padding if it has any.
         blank: the share of each cell that has this value or is not finite.
         plane_means: for each axis, the mean of some voxels in every plane across it.
@@ -56,7 +55,6 @@ class Thumbnail:
     cell: int
     means: NDArray[np.float64]
     probes: NDArray[np.float64]
-    voxels: NDArray[np.float64]
     corner: float
     blank: NDArray[np.float64]
     plane_means: list[NDArray[np.float64]]
@@ -81,7 +79,7 @@ class ThumbnailMaker:
         self.shape, self.cell = shape, _cell_side(shape)
         self.xs, self.ys, zs = (np.arange(0, n, self.cell) for n in shape)
         self.areas = np.outer(np.diff(self.xs, append=shape[0]), np.diff(self.ys, append=shape[1]))
-        self.means, self.probes, self.voxels, self.blank = (np.empty((*self.areas.shape, len(zs))) for _ in range(4))
+        self.means, self.probes, self.blank = (np.empty((*self.areas.shape, len(zs))) for _ in range(3))
         self.corner: Any = None
         self.plane_means = [np.zeros(n) for n in shape]
 
@@ -92,7 +90,7 @@ class ThumbnailMaker:
         for first, layer in slabs_of(slab, self.cell):
             cells = np.s_[:, :, (start + first) // self.cell]
             blank = layer == self.corner
-            self.probes[cells], self.voxels[cells] = self._probes(layer), layer[:: self.cell, :: self.cell, 0]
+            self.probes[cells] = self._probes(layer)
             if layer.dtype.kind == "f" and not (finite := np.isfinite(layer)).all():
                 blank |= ~finite
                 layer = np.where(finite, layer, np.quantile(layer[finite][::7], 0.75) if finite.any() else 0)
@@ -106,14 +104,7 @@ class ThumbnailMaker:
 
     def thumbnail(self) -> Thumbnail:
         return Thumbnail(
-            self.shape,
-            self.cell,
-            self.means,
-            self.probes,
-            self.voxels,
-            float(self.corner),
-            self.blank,
-            self.plane_means,
+            self.shape, self.cell, self.means, self.probes, float(self.corner), self.blank, self.plane_means
         )
 
     def _probes(self, layer: NDArray[Any]) -> NDArray[np.float64]:

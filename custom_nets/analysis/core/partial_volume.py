@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from custom_nets.analysis.core.segmented import PartialVolume
+from custom_nets.analysis.core.solid_grey import BINS, GREYS, HIGHEST, LOWEST, solid_grey
 from custom_nets.analysis.voids.grid import FILL_BLOCK, Floats, Phases
 from custom_nets.utils.bit_masks import Bits, dilated, pack, unpack
 from custom_nets.utils.compiling import compiled
@@ -24,20 +25,16 @@ _HALO_VOXELS = 2
 _CONTEXT = 6  # Slices that a role depends on, to each side.
 _SLAB_VOXELS = 2**23
 
-# Greys count from the rock at 0, in steps down to the voids.
-_BINS, _LOWEST, _HIGHEST = 1024, -2.0, 2.0
-_GREYS = _LOWEST + (np.arange(_BINS) + 0.5) * (_HIGHEST - _LOWEST) / _BINS
 _LEAST_INTERIOR = 200  # Voxels.
 _AIR_FILLED = 0.25  # Voids whose grey is this near to the air's are empty, and only blur or scatter lightens them.
 _LEAST_FILL = 0.05
-_HALF_HEIGHT = 1.177  # Of a normal distribution, in σ.
 
 
 def measure_partial_volume(scan: SurveyedScan, phases: Phases) -> PartialVolume:
     """Reads `scan` once more. `phases` has its `ROCK`, `VOID` and `OUTSIDE`."""
     axis, blocks = scan.outline.axis, [-(-n // FILL_BLOCK) for n in phases.shape[::-1]]
     sums = np.zeros((*blocks, _ROLES, 2), np.float32)
-    planes, interior = np.zeros((phases.shape[axis], _BINS), np.int64), np.zeros(_BINS, np.int64)
+    planes, interior = np.zeros((phases.shape[axis], BINS), np.int64), np.zeros(BINS, np.int64)
     skins = np.zeros((len(planes), 2), np.int64)
     air = None if scan.air is None else (scan.air - scan.levels.rock) / scan.levels.step
     # Levelling along the core has evened out beds too, which total porosity needs to see.
@@ -49,15 +46,14 @@ def measure_partial_volume(scan: SurveyedScan, phases: Phases) -> PartialVolume:
 
     void = air
     if interior.sum() >= _LEAST_INTERIOR:
-        own = _quantile(interior, 0.5)
+        own = _median(interior)
         void = own if own < -0.2 and (air is None or abs(own - air) > _AIR_FILLED) else air
     fill = None if void is None else _fill(sums, void)
-    noise = scan.air_noise / scan.levels.step if air is not None else _spread(interior)
-    solid, densest = _solid_grey(planes.sum(axis=0), noise)
+    solid, densest = solid_grey(planes.sum(axis=0))
     # Dense minerals count as solid.
-    above_void = np.where(densest < _GREYS, solid, _GREYS) - (-1.0 if void is None else void)
+    above_void = np.where(densest < GREYS, solid, GREYS) - (-1.0 if void is None else void)
     # The outside blurs into the skin, whose rock is therefore taken to be like that of the plane's bright part.
-    bright = planes * (above_void > above_void[np.searchsorted(_GREYS, solid)] / 2)
+    bright = planes * (above_void > above_void[np.searchsorted(GREYS, solid)] / 2)
     rock = bright @ above_void / np.maximum(bright.sum(axis=1), 1)
     counts = planes.sum(axis=1) + skins.sum(axis=1)
     attenuation = (planes @ above_void + skins[:, 0] * rock) / np.where(planes.any(axis=1), counts, np.nan)
@@ -125,8 +121,8 @@ def _add_up(
                 if role >= _ROCK_AT_SKIN:
                     skins[plane, int(role > _ROCK_AT_SKIN)] += 1
                     continue
-                place = (air + (grey - air) * factors[plane] - _LOWEST) * (_BINS / (_HIGHEST - _LOWEST))
-                level = int(min(max(place, 0.0), _BINS - 1.0))
+                place = (air + (grey - air) * factors[plane] - LOWEST) * (BINS / (HIGHEST - LOWEST))
+                level = int(min(max(place, 0.0), BINS - 1.0))
                 planes[plane, level] += 1
                 interior[level] += role == _INTERIOR
 
@@ -149,31 +145,5 @@ def _fill(sums: NDArray[np.float32], void: float) -> NDArray[np.float32]:
     return np.ascontiguousarray(1 - (1 - share) * thin / np.maximum(marked, 1), np.float32)
 
 
-def _solid_grey(histogram: NDArray[np.int64], noise: float) -> tuple[float, float]:
-    """The grey of the main mineral without pores, and the brightest that noise makes of it.
-
-    That is the histogram's peak, unless fine pores darken most voxels. The peak is then lopsided, and only its bright
-    flank shows the mineral.
-    """
-    width = (_HIGHEST - _LOWEST) / _BINS
-    smoothing = max(1.5 * width, 0.3 * _spread(histogram * (_GREYS > -0.5)), _gap(histogram))
-    smooth = ndimage.gaussian_filter1d(histogram.astype(float), smoothing / width)
-    peak = int((smooth * (np.abs(_GREYS) < 0.5)).argmax())
-    bright, dark = (width * int((side < smooth[peak] / 2).argmax()) for side in (smooth[peak:], smooth[peak::-1]))
-    flank = _HALF_HEIGHT * float(np.hypot(noise, smoothing))
-    solid = _GREYS[peak] + max(0.0, min(bright - flank, 2 * (dark - bright)))
-    return float(solid), float(_GREYS[peak] + 3 * bright)
-
-
-def _gap(histogram: NDArray[np.int64]) -> float:
-    """The step between a scan's grey levels, which in 8 bits leaves bins empty."""
-    return float(np.median(np.diff(_GREYS[histogram > 0]))) if np.count_nonzero(histogram) > 8 else 0.0
-
-
-def _quantile(histogram: NDArray[Any], share: float) -> float:
-    return float(_GREYS[np.searchsorted(histogram.cumsum(), share * histogram.sum())])
-
-
-def _spread(histogram: NDArray[Any]) -> float:
-    """σ, for a normal distribution."""
-    return (_quantile(histogram, 0.75) - _quantile(histogram, 0.25)) / 1.349
+def _median(histogram: NDArray[Any]) -> float:
+    return float(GREYS[np.searchsorted(histogram.cumsum(), histogram.sum() / 2)])

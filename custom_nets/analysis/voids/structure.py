@@ -49,7 +49,7 @@ class Structure:
         voids: largest first.
         void_profiles, sample_profiles: for each axis, the open and all voxels in each slice across it.
         thickness, aperture: by void volume, and by fracture area.
-        percolating_voxels: by axis, the open ones of the voids that cross the sample. An axis one voxel long is left out.
+        percolating_voxels: by axis, the open ones in voids that cross the sample. An axis of one voxel is left out.
         passages: for the axes that are crossed.
         kinds: each voxel's index in `KINDS` plus one, or 0 off the voids.
     """
