@@ -1,14 +1,18 @@
 """Measures the accuracy of karst weights with default settings, beside thresholds that are chosen with the labels.
 
-    python scripts/karst_accuracy.py [real ketton simulated solid precision tiling] [--checkpoint FILE]
+    python scripts/karst_accuracy.py [real ketton simulated earlier solid precision tiling] [--checkpoint FILE]
 
-``real``, ``ketton`` and part of ``precision`` need LITHOSEG_REAL_DATA. ``tiling`` takes about 6 GB of memory.
+``real``, ``ketton`` and part of ``precision`` need LITHOSEG_REAL_DATA. ``earlier`` needs this repository's history.
+``tiling`` takes about 6 GB of memory.
 """
 
 from __future__ import annotations
 
 import argparse
 import os
+import subprocess
+import sys
+import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from itertools import count, islice
@@ -40,6 +44,18 @@ SHAPE = (128, 128, 128)
 SCALE = 2  # Voxels of 0.1 mm, so that cores of this size hold all three size classes.
 HARD = 0.8
 KETTON_NOISES = (0.1, 0.4)
+RELEASE_0_4 = "a6c199f"
+_SAVE_CORES = """
+import numpy, karst_accuracy as old
+saved = {"hard": 0, "other": 0}
+for core in old._cores(solid=False):
+    kind = "hard" if old.best_threshold_dice(core.image, core.label, core.sample) < old.HARD else "other"
+    if saved[kind] < old.CORES:
+        numpy.savez(f"{kind}_{saved[kind]}", image=core.image, label=core.label, sample=core.sample)
+        saved[kind] += 1
+    if min(saved.values()) == old.CORES:
+        break
+"""
 POOR_SCANNER = Scanner(contrast=0.6, blur=0.9, overshoot=0.5, noise=0.35, rings=0.05, streaks=0.05, cupping=0.4)
 
 
@@ -121,6 +137,28 @@ def simulated(model: Model) -> None:
             print(f"  {key}: mean {np.mean(values):.3f}, median {np.median(values):.3f} ({len(values)} cores)")
 
 
+def earlier(model: Model) -> None:
+    """The cores that release 0.4.0 simulated, which are the same test for every later release."""
+    with tempfile.TemporaryDirectory() as folder:
+        tree = subprocess.run(
+            ["git", "archive", RELEASE_0_4], cwd=Path(__file__).parents[1], capture_output=True, check=True
+        )
+        subprocess.run(["tar", "-x"], cwd=folder, input=tree.stdout, check=True)
+        subprocess.run(
+            [sys.executable, "-c", _SAVE_CORES], cwd=folder, env=os.environ | {"PYTHONPATH": "scripts"}, check=True
+        )
+        for kind in ("hard", "other"):
+            rows = []
+            for core in map(np.load, Path(folder).glob(f"{kind}_*.npz")):
+                smoothed = best_threshold_dice(core["image"], core["label"], core["sample"], (0, 0.7, 1.2, 2))
+                rows.append((dice(segment(model, core["image"]), core["label"]), smoothed))
+            print(
+                f"{len(rows)} {kind} cores of 0.4.0: dice {{:.3f}}; smoothed threshold {{:.3f}}".format(
+                    *np.mean(rows, 0)
+                )
+            )
+
+
 def solid(model: Model) -> None:
     shares = [100 * segment(model, c.image).sum() / c.sample.sum() for c in islice(_cores(solid=True), CORES)]
     print(
@@ -168,7 +206,7 @@ def _cores(solid: bool, scanner: Scanner | None = None) -> Iterator[SimulatedCor
 
 
 PARTS: dict[str, Callable[[Model], None]] = {
-    part.__name__: part for part in (real, ketton, simulated, solid, precision, tiling)
+    part.__name__: part for part in (real, ketton, simulated, earlier, solid, precision, tiling)
 }
 
 if __name__ == "__main__":

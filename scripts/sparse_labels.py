@@ -1,6 +1,6 @@
 """Three labelled slices of a real core: `lithoseg train` beside what others would train on them.
 
-    python scripts/sparse_labels.py ours [--minutes 3] [--seed 0]
+    python scripts/sparse_labels.py ours other_rock [--minutes 3] [--seed 0]
     python scripts/sparse_labels.py dynunet unet forest [--minutes 30]
 
 It reads `fractured_core` from LITHOSEG_REAL_DATA, and scores the labelled slices ten or more away from the three.
@@ -26,9 +26,11 @@ from monai.losses import DiceLoss
 from monai.networks.nets import BasicUNet, DynUNet
 from timing import LITHOSEG, timed
 
+from custom_nets import segment_core
 from custom_nets.inferers.fold_batch_norm import channels_last
 from custom_nets.io.volumes import read_volume, write_volume
 from custom_nets.memory import keep_freed_memory
+from custom_nets.simulation import Scanner, scan_pores
 from custom_nets.transforms import survey
 from custom_nets.utils.hardware import fast_dtype
 
@@ -61,6 +63,21 @@ def ours(task: Task, minutes: float, seed: int) -> Iterator[str]:
         seconds, _ = timed(LITHOSEG, "train", "core", data, f"--out={data / 'bundle'}", *options)
         timed(LITHOSEG, "core", data, f"--out={data / 'out'}", f"--bundle={data / 'bundle'}", "--report=false")
         yield f"Dice {task.dice(read_volume(data / 'out' / 'core_seg.nii.gz').data > 0):.4f} after {seconds:.0f} s"
+
+
+def other_rock(task: Task, minutes: float, seed: int) -> Iterator[str]:
+    """What is left of the score without labels after adapting to Berea sandstone's real pores, in a simulated scanner."""
+    with tempfile.TemporaryDirectory() as temporary:
+        data = Path(temporary)
+        for path in sorted((task.folder.parent / "berea_flow").glob("*.nii.gz")):
+            pores = read_volume(path)
+            write_volume(
+                data / "images" / path.name, [scan_pores(pores.data, Scanner(), seed)], pores.header, np.uint16
+            )
+            write_volume(data / "labels" / path.name, [pores.data], pores.header)
+        seconds, _ = timed(LITHOSEG, "train", "core", data, f"--out={data / 'bundle'}", f"--minutes={minutes}")
+        mask = segment_core(task.scan.data, bundle=data / "bundle" / "model_last.pt").mask
+        yield f"Dice {task.dice(mask):.4f} after {seconds:.0f} s on another rock"
 
 
 def batch(task: Task, rng: np.random.Generator) -> list[torch.Tensor]:
@@ -140,16 +157,18 @@ def forest(task: Task, minutes: float, seed: int) -> Iterator[str]:
     yield f"Dice {task.dice(mask):.4f}"
 
 
-METHODS = {method.__name__: method for method in (ours, dynunet, unet, forest)}
+METHODS = {method.__name__: method for method in (ours, other_rock, dynunet, unet, forest)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("methods", nargs="+", choices=METHODS)
-    parser.add_argument("--minutes", type=float, help="3 for ours, and 30 for a peer")
+    parser.add_argument("--minutes", type=float, help="3 for ours and other_rock, and 30 for a peer")
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     keep_freed_memory()
     for name in arguments.methods:
         torch.manual_seed(arguments.seed)
-        for line in METHODS[name](Task(), arguments.minutes or (3 if name == "ours" else 30), arguments.seed):
+        for line in METHODS[name](
+            Task(), arguments.minutes or (3 if name in ("ours", "other_rock") else 30), arguments.seed
+        ):
             print(f"{name}: {line}", flush=True)

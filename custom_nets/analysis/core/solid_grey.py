@@ -13,7 +13,7 @@ _BIN = (HIGHEST - LOWEST) / BINS
 GREYS = LOWEST + (np.arange(BINS) + 0.5) * _BIN
 
 _HALF_HEIGHT = 1.177  # Of a normal distribution, in σ.
-_TAILS = (1.5, 6.0)  # In σ.
+_TAILS = (1, 3, 9)  # In σ.
 
 
 def solid_grey(histogram: NDArray[np.int64]) -> tuple[float, float]:
