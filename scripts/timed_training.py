@@ -10,7 +10,7 @@ import math
 import multiprocessing
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from itertools import count
 from typing import Any
@@ -30,12 +30,12 @@ from custom_nets.utils.hardware import fast_dtype, pick_device
 Simulate = Callable[[Sequence[int]], Sequence[NDArray[Any]]]
 """From a seed to some samples: arrays whose first axis counts them."""
 
-_REPORT_SECONDS = 20
+_REPORT_SECONDS = 60
 
 
 @dataclass(frozen=True)
 class Plan:
-    """`pool` is in samples, and `visits` is how often one is drawn on average, at most."""
+    """`pool` is in samples, and `visits` is how often one is drawn on average, at most. `workers` may be 0."""
 
     minutes: float
     learning_rate: float
@@ -51,12 +51,21 @@ class Training:
 
     Args:
         loss_of: takes the parts of a batch, which are flipped and transposed at random.
+        save: is called every minute and at the end, so that a run which is cut short can be the start of the next.
     """
 
-    def __init__(self, network: nn.Module, simulate: Simulate, loss_of: Callable[..., Tensor], plan: Plan) -> None:
-        self.network, self.loss_of, self.plan = network, loss_of, plan
-        self.workers = multiprocessing.get_context("fork").Pool(plan.workers, _one_thread)
-        self.arriving = self.workers.imap_unordered(simulate, (training_seed(plan.seed, i) for i in count()))
+    def __init__(
+        self,
+        network: nn.Module,
+        simulate: Simulate,
+        loss_of: Callable[..., Tensor],
+        save: Callable[[], object],
+        plan: Plan,
+    ) -> None:
+        self.network, self.loss_of, self.save, self.plan = network, loss_of, save, plan
+        seeds = (training_seed(plan.seed, i) for i in count())
+        self.workers = multiprocessing.get_context("fork").Pool(plan.workers, _one_thread) if plan.workers else None
+        self.arriving: Any = self.workers.imap_unordered(simulate, seeds) if self.workers else map(simulate, seeds)
         self.device = pick_device()
         self.optimizer = ConvMuon(channels_last(network.to(self.device)).train().parameters(), 0.0, 0.04)
         self.rate = torch.zeros((), device=self.device)
@@ -74,9 +83,9 @@ class Training:
     def __iter__(self) -> Iterator[float]:
         began, reported, losses = time.monotonic(), 0.0, []
         rng = np.random.default_rng(self.plan.seed)
-        with self.workers:
+        with self.workers or nullcontext():
             while self.samples < 20 * self.plan.batch_size:
-                self._receive(None)
+                self._receive(next(self.arriving))
             self.batch = [part[: self.plan.batch_size].clone() for part in self.pool]
             while (seconds := time.monotonic() - began) < 60 * self.plan.minutes:
                 yield (progress := seconds / (60 * self.plan.minutes))
@@ -85,16 +94,19 @@ class Training:
                 self._replay = self._replay or self._captured()
                 self._replay()
                 self.steps += 1
+                while self.steps * self.plan.batch_size > self.plan.visits * self.samples:
+                    self._receive(next(self.arriving))
                 with suppress(multiprocessing.TimeoutError):
-                    while True:
-                        starved = self.steps * self.plan.batch_size > self.plan.visits * self.samples
-                        self._receive(None if starved else 0)
+                    while self.workers:
+                        self._receive(self.arriving.next(0))
                 losses.append(self.loss.item())
                 if not math.isfinite(losses[-1]):
                     raise FloatingPointError(f"The loss is {losses[-1]} at step {self.steps}.")
                 if seconds > reported + _REPORT_SECONDS:
                     print(f"{seconds:.0f} s, {self.steps} steps, {self.samples} samples: loss {np.mean(losses):.4f}")
                     reported, losses = seconds, []
+                    self.save()
+        self.save()
 
     @property
     def record(self) -> dict[str, object]:
@@ -103,8 +115,8 @@ class Training:
         options = {key: getattr(self.plan, key) for key in ("learning_rate", "batch_size", "seed")}
         return {"options": options | {"steps": self.steps}, "device": name, "minutes": self.plan.minutes}
 
-    def _receive(self, timeout: float | None) -> None:
-        parts = [torch.from_numpy(part).to(self.device) for part in self.arriving.next(timeout)]
+    def _receive(self, samples: Sequence[NDArray[Any]]) -> None:
+        parts = [torch.from_numpy(part).to(self.device) for part in samples]
         self.pool = self.pool or [part.new_empty(self.plan.pool, *part.shape[1:]) for part in parts]
         places = torch.arange(self.samples, self.samples + len(parts[0]), device=self.device) % self.plan.pool
         for held, part in zip(self.pool, parts, strict=True):

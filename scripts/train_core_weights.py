@@ -9,7 +9,9 @@ from __future__ import annotations
 import argparse
 import os
 from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +26,7 @@ from train_log_weights import install
 from custom_nets.bundle.shipped import KARST_BUNDLE
 from custom_nets.inferers.streaming.calibration import probe
 from custom_nets.io.checkpoint import Model, dump_model, load_model
+from custom_nets.memory import keep_freed_memory
 from custom_nets.networks.blocks import ConvUnit, ResidualLevel, SpatialAttention
 from custom_nets.training.recipes import RECIPES, make_loss, make_network
 from custom_nets.training.step import freeze_norms
@@ -32,11 +35,11 @@ from custom_nets.transforms.loading import SimulateCored, SurveyCored
 from custom_nets.utils.conventions import VOID
 
 RECIPE = RECIPES["compact"]
-BLOCK, BLOCKS_PER_CORE = (64, 64, 64), 3
+VOXELS_PER_CORE = 800_000
 EIGHT_BITS_FROM = 0.8
 
 
-def blocks(seed: Sequence[int]) -> list[NDArray[Any]]:
+def blocks(side: int, seed: Sequence[int]) -> list[NDArray[Any]]:
     """Training blocks of one simulated core, after the same first pass as in inference."""
     rng = np.random.default_rng([*seed, 0])
     width = int(rng.integers(72, 128))
@@ -44,10 +47,10 @@ def blocks(seed: Sequence[int]) -> list[NDArray[Any]]:
     scan, voids = SurveyCored(RECIPE.scaling)(core)["image"], core["label"] == VOID
     # Faint voids that fill most of a sample are the very image of its rock, so there is nothing to learn from them.
     if voids.any() and np.median(scan.greys(np.s_[:, :, :])[voids]) > 0.1 * VOID_GREY:
-        return blocks([*seed, 1])
+        return blocks(side, [*seed, 1])
     cutter, augment = RECIPE.cutter(scan, core["label"]), RECIPE.augmentation()
     augment.set_random_state(int(rng.integers(2**31)))
-    cut = [augment(cutter.cut(BLOCK, rng, False)) for _ in range(BLOCKS_PER_CORE)]
+    cut = [augment(cutter.cut([side] * 3, rng, False)) for _ in range(round(VOXELS_PER_CORE / side**3))]
     return [np.stack([block[key] for block in cut]).astype(dtype) for key, dtype in (("image", "f2"), ("label", "i1"))]
 
 
@@ -72,11 +75,6 @@ class EightBits:
         self.measuring = True
         self.network(self.probe)
         self.measuring = False
-
-    def remove(self) -> None:
-        for layer in list(self.network.modules()):
-            if parametrize.is_parametrized(layer):
-                parametrize.remove_parametrizations(layer, "weight", leave_parametrized=False)
 
     def _rounded(self, layer: nn.Module, _: object, values: Tensor) -> Tensor:
         if self.measuring:
@@ -105,9 +103,20 @@ def starting_model(checkpoint: Path | None) -> Model:
     return replace(model, scaling=RECIPE.scaling)
 
 
-def train(model: Model, plan: Plan) -> Model:
+def train(model: Model, block: int, plan: Plan, path: Path) -> None:
     network, loss, eight_bits = model.network, make_loss(RECIPE), None
-    training = Training(network, blocks, lambda image, label: loss(network(image.float()), label), plan)
+    plain = deepcopy(network)
+
+    def save() -> None:
+        weights = {
+            name.replace("parametrizations.weight.original", "weight"): x for name, x in network.state_dict().items()
+        }
+        stages = [*model.training.get("stages", []), training.record | {"block_size": block}]
+        path.write_bytes(dump_model(replace(model, network=plain, training={"stages": stages}), weights))
+
+    training = Training(
+        network, partial(blocks, block), lambda image, label: loss(network(image.float()), label), save, plan
+    )
     for progress in training:
         if progress >= EIGHT_BITS_FROM and not eight_bits:
             freeze_norms(network)
@@ -115,9 +124,6 @@ def train(model: Model, plan: Plan) -> Model:
             training.network_changed()
         elif eight_bits and training.steps % 50 == 0:
             eight_bits.measure()
-    if eight_bits:
-        eight_bits.remove()
-    return replace(model, training={"stages": [*model.training.get("stages", []), training.record]})
 
 
 if __name__ == "__main__":
@@ -128,12 +134,17 @@ if __name__ == "__main__":
     parser.add_argument("--minutes", type=float, default=20)
     parser.add_argument("--learning_rate", type=float, default=0.003)
     parser.add_argument("--batch_size", type=int, default=12)
-    parser.add_argument("--workers", type=int, default=max(1, (os.cpu_count() or 1) - 2))
+    parser.add_argument("--block_size", type=int, default=64)
+    parser.add_argument("--visits", type=int, default=8, help="how often a block is drawn")
+    parser.add_argument("--workers", type=int, default=max(0, (os.cpu_count() or 1) - 2))
     parser.add_argument("--seed", type=int, default=0)
     given = parser.parse_args()
     if given.install:
         stages = {f"stage_{i}": stage for i, stage in enumerate(load_model(given.checkpoint).training["stages"], 1)}
         install(KARST_BUNDLE, given.checkpoint.read_bytes(), "scripts/train_core_weights.py", "cores", stages)
     else:
-        plan = Plan(given.minutes, given.learning_rate, given.batch_size, 12_000, 8, given.workers, given.seed)
-        given.checkpoint.write_bytes(dump_model(train(starting_model(given.start_from), plan)))
+        plan = Plan(
+            given.minutes, given.learning_rate, given.batch_size, 12_000, given.visits, given.workers, given.seed
+        )
+        keep_freed_memory()
+        train(starting_model(given.start_from), given.block_size, plan, given.checkpoint)

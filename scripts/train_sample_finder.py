@@ -24,6 +24,8 @@ from timed_training import Plan, Training
 from torch import Tensor
 from torch.nn import functional as F
 
+from custom_nets.io.checkpoint import dump_tensors
+from custom_nets.memory import keep_freed_memory
 from custom_nets.networks.sample_net import LOGITS_PER_PIXEL, SIDE, SampleNet
 from custom_nets.simulation import SETTINGS, Scanner, simulate_core
 from custom_nets.simulation.grid import log_uniform
@@ -95,6 +97,11 @@ def loss_of(network: SampleNet, sections: Tensor, targets: Tensor, bounded: Tens
     return errors[0] + 0.2 * errors[1] + 0.5 * surface + 0.1 * F.binary_cross_entropy_with_logits(whole, bounded)
 
 
+def save(network: SampleNet, path: Path) -> None:
+    weights = network.state_dict().items()
+    path.write_bytes(dump_tensors({name: (x.half() if x.ndim > 1 else x).cpu().contiguous() for name, x in weights}))
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("weights", type=Path, help="the file to write")
@@ -102,13 +109,15 @@ if __name__ == "__main__":
     parser.add_argument("--minutes", type=float, default=20)
     parser.add_argument("--learning_rate", type=float, default=0.003)
     parser.add_argument("--batch_size", type=int, default=96)
-    parser.add_argument("--workers", type=int, default=max(1, (os.cpu_count() or 1) - 2))
+    parser.add_argument("--visits", type=int, default=10, help="how often a section is drawn")
+    parser.add_argument("--workers", type=int, default=max(0, (os.cpu_count() or 1) - 2))
     parser.add_argument("--seed", type=int, default=0)
     given = parser.parse_args()
+    keep_freed_memory()
     network = SampleNet()
     if given.start_from:
         network.load_state_dict(torch.load(given.start_from, weights_only=True))
-    plan = Plan(given.minutes, given.learning_rate, given.batch_size, 60_000, 10, given.workers, given.seed)
-    deque(Training(network, sections_of, partial(loss_of, network), plan), maxlen=0)
-    weights = network.cpu().state_dict()
-    torch.save({name: x.half().contiguous() if x.ndim > 1 else x for name, x in weights.items()}, given.weights)
+    plan = Plan(given.minutes, given.learning_rate, given.batch_size, 40_000, given.visits, given.workers, given.seed)
+    deque(
+        Training(network, sections_of, partial(loss_of, network), partial(save, network, given.weights), plan), maxlen=0
+    )
