@@ -66,7 +66,7 @@ def ours(task: Task, minutes: float, seed: int) -> Iterator[str]:
 
 
 def other_rock(task: Task, minutes: float, seed: int) -> Iterator[str]:
-    """What is left of the score without labels after adapting to Berea sandstone's real pores, in a simulated scanner."""
+    """The score that is left after adapting to Berea sandstone's real pores, in a simulated scanner."""
     with tempfile.TemporaryDirectory() as temporary:
         data = Path(temporary)
         for path in sorted((task.folder.parent / "berea_flow").glob("*.nii.gz")):

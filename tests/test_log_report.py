@@ -138,7 +138,7 @@ def test_users_text_stays_text_and_it_prints_on_two_pages(page):
     [
         (MASK[:500], make_hole(), ["rose"], "--diameter_mm"),
         (MASK[3400:4300], make_hole(200, step_m=0.002), ["stereonet", "rose"], "apparent dips"),
-        (np.zeros((30_000, 16), bool), make_hole(216, 2000, 0.1, inclination_deg=0), [], "No plane was picked"),
+        (np.zeros((30_000, 16), bool), make_hole(216, 2000, 0.1, inclination_deg=0), [], "No fracture was picked"),
     ],
 )
 def test_it_shows_what_is_known_and_says_what_is_not(browser, tmp_path, mask, hole, plots, words):

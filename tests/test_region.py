@@ -111,4 +111,6 @@ def test_the_probabilities_are_those_of_the_mask(scan, tmp_path, report):
     assert np.array_equal(probability > 0.5, load(tmp_path / "s_seg.nii.gz"))
     assert probability.dtype == np.float32 and probability.max() <= 1 and len(np.unique(probability)) > 50
     assert not probability[RADIUS > 34].any()
+    run("core", tmp_path, "--out", tmp_path / "again", "--report", False)  # It takes no result for a scan.
+    assert [path.name for path in (tmp_path / "again").glob("*.gz")] == ["s_seg.nii.gz"]
     assert np.array_equal(segment_core(scan, probability=True, crop=":,:,4:50").probability, probability)

@@ -35,10 +35,10 @@ def log(
     options: LogOptions,
     overwrite: Overwrite,
 ) -> None:
-    """Segments the fractures in borehole images and picks their dips.
+    """Segments the fractures in borehole images, and picks their dips and those of the bedding.
 
-    For each it writes NAME_seg.png, NAME_report.html, NAME_picks.csv, NAME_density.csv and .las, NAME_summary.json
-    and NAME_preview.png. With --join, the pictures of each folder are one log, and NAME is the folder's.
+    For each it writes NAME_seg.png, NAME_report.html, NAME_picks.csv, NAME_bedding.csv, NAME_density.csv and .las,
+    NAME_summary.json and NAME_preview.png. With --join, the pictures of each folder are one log, named after it.
     """
     _check_present(images, options.bundle)
     from custom_nets.pipelines.log import segment_logs

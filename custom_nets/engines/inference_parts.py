@@ -76,7 +76,7 @@ class PickDipsd(Transform):
         self.window_m = LogOptions.read(window_m=window_m, result_unit=result_unit).density_window_m
 
     def __call__(self, data: Item) -> Item:
-        return data | {"planes": interpret(data["log"], data["pred"], data["image"].nulls, self.hole, self.window_m)}
+        return data | {"planes": interpret(data["log"], data["image"], data["pred"], self.hole, self.window_m)}
 
 
 class Saver(Transform):

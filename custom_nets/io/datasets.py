@@ -12,7 +12,7 @@ from custom_nets.io.labels import is_labelme
 from custom_nets.io.logs import log_name
 from custom_nets.io.record import record_path
 from custom_nets.io.volumes import volume_name
-from custom_nets.io.volumes.folders import MASK_SUFFIX, entries, scans_in, without_data_files
+from custom_nets.io.volumes.folders import MASK_SUFFIX, RESULT_SUFFIXES, entries, scans_in, without_data_files
 from custom_nets.io.volumes.names import FORMATS, file_name, has_suffix
 from custom_nets.utils.conventions import LithosegError
 
@@ -59,10 +59,10 @@ def _logs_in(folder: Path) -> list[Path]:
     return list(filter(log_name, entries(folder)))
 
 
-CORES = Kind(_core_name, (MASK_SUFFIX,), FORMATS, "images/NAME.nii.gz and labels/NAME.nii.gz", _cores_in)
+CORES = Kind(_core_name, RESULT_SUFFIXES, FORMATS, "images/NAME.nii.gz and labels/NAME.nii.gz", _cores_in)
 LOGS = Kind(
     log_name,
-    (MASK_SUFFIX, "_picks", "_preview", "_density"),
+    (MASK_SUFFIX, "_picks", "_bedding", "_preview", "_density"),
     "PNG, JPEG, TIFF, NIfTI, CSV, LAS or DLIS file",
     "images/NAME.png and labels/NAME.png, or Labelme's NAME.json",
     _logs_in,

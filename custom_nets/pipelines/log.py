@@ -18,7 +18,7 @@ from custom_nets.io.datasets import MASK_SUFFIX, find_logs
 from custom_nets.io.logs import pictures, write_picture
 from custom_nets.io.outputs import Outputs
 from custom_nets.io.sources import PathOrArray
-from custom_nets.io.tables import write_json
+from custom_nets.io.tables import write_json, write_table
 from custom_nets.options.logs import LogOptions
 from custom_nets.pipelines.batch import BatchRun
 from custom_nets.pipelines.destination import Destination, Input, listed, settings_of
@@ -31,6 +31,7 @@ from custom_nets.utils.conventions import LithosegError
 logger = logging.getLogger(__name__)
 
 _REPORT, _MASK, _PICKS = "{}_report.html", "{}" + MASK_SUFFIX + ".png", "{}_picks.csv"
+_BEDDING = "{}_bedding.csv"
 _DENSITY, _LAS, _SUMMARY, _PREVIEW = "{}_density.csv", "{}_density.las", "{}_summary.json", "{}_preview.png"
 
 
@@ -40,7 +41,7 @@ def log_pipeline(options: LogOptions, progress: bool = False) -> tuple[Pipeline,
     model, provenance = open_model("log", options.bundle, options.device, options.amp)
 
     def finish(found: Segmented, outputs: Outputs | None) -> LogResult:
-        planes = interpret(found.original, found.mask, found.image.nulls, hole, options.density_window_m)
+        planes = interpret(found.original, found.image, found.mask, hole, options.density_window_m)
         return finish_log(options, provenance, found, planes, outputs)
 
     inferer = LogInferer(amp=options.amp, progress=progress)
@@ -63,7 +64,7 @@ def finish_log(
     log, model = found.original, provenance and {**provenance, "precision": found.precision}
     summary = summarise_log(log, found.image.nulls, planes, options, model)
     picks = in_unit(planes.picks, options.result_unit) | {"set": planes.structure.set_numbers}
-    result = LogResult(log.as_in_file(found.mask), summary, picks)
+    result = LogResult(log.as_in_file(planes.mask), summary, picks, in_unit(planes.bedding, options.result_unit))
     if outputs:
         _write(options, found, planes, result, outputs)
     return result
@@ -95,7 +96,7 @@ def list_inputs(places: Sequence[Path], options: LogOptions) -> dict[str, Input]
 
 def log_files(options: LogOptions) -> list[str]:
     """The results of any log, with ``{}`` for its name. One with depths also gets a LAS file."""
-    return [_REPORT, _MASK, _PICKS, _DENSITY, _SUMMARY, *[_PREVIEW] * options.preview]
+    return [_REPORT, _MASK, _PICKS, _BEDDING, _DENSITY, _SUMMARY, *[_PREVIEW] * options.preview]
 
 
 def _write(options: LogOptions, found: Segmented, planes: Interpretation, result: LogResult, outputs: Outputs) -> None:
@@ -106,24 +107,24 @@ def _write(options: LogOptions, found: Segmented, planes: Interpretation, result
 
     name, summary, structure, unit = outputs.name, result.summary, planes.structure, options.result_unit
     writers: dict[str, Callable[[Path], None]] = {
-        _REPORT: lambda path: write_log_report(path, name, found.image, found.mask, planes, summary, unit),
+        _REPORT: lambda path: write_log_report(path, name, found.image, planes.mask, planes, summary, unit),
         _MASK: lambda path: write_picture(path, result.mask),
         _PICKS: lambda path: write_picks(path, result.picks),
+        _BEDDING: lambda path: write_table(path, result.bedding),
         _DENSITY: lambda path: write_density(path, structure, planes.hole, found.original.file_rows, unit),
         _SUMMARY: lambda path: write_json(path, summary),
     }
     if structure.edge_depths_m is not None:
         writers[_LAS] = lambda path: write_density_las(path, name, structure, summary, unit)
     if options.preview:
-        writers[_PREVIEW] = lambda path: write_log_preview(path, found.image, found.mask, planes, unit)
+        writers[_PREVIEW] = lambda path: write_log_preview(path, found.image, planes.mask, planes, unit)
     for file, write in writers.items():
         with outputs.writing(file.format(name)) as path:
             write(path)
     outputs.commit()
     outputs.remove({_LAS.format(name)} & {*outputs.outdated})
     files, share = listed(outputs, [file.format(name) for file in writers]), 100 * summary["fracture_share"]
-    logger.info(
-        "%s: %d picks; fractures cover %.2f %% of the wall. Wrote %s", name, summary["pick_count"], share, files
-    )
+    counts = summary["pick_count"], share, summary["bedding"]["count"]
+    logger.info("%s: %d picks; fractures cover %.2f %% of the wall; %d bedding dips. Wrote %s", name, *counts, files)
     for note in summary["notes"]:
         logger.info("%s: %s", name, note)

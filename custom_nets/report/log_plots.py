@@ -15,6 +15,8 @@ from custom_nets.report.charts import INK, SERIES, chart
 
 _GRID, _UNASSIGNED = "#d9dfe5", "#6b7884"
 _COLOURS = (*SERIES, "#e64980", "#74b816", "#8d5524", "#364fc7", "#ff922b", "#a61e4d")
+BEDDING = "#2b8a3e"
+_MOST_BEDS = 1500
 _INCHES = (4, 4)
 _PETALS = 36
 _ROUND = np.linspace(0, 2 * np.pi, 121)
@@ -30,12 +32,14 @@ def equal_area(directions: Floats) -> Floats:
     return directions[..., [1, 0]] / np.sqrt(1 + directions[..., 2:])
 
 
-def stereonet(structure: Structure) -> Markup:
-    """The poles, and each set's mean pole and plane."""
+def stereonet(structure: Structure, bedding: Floats) -> Markup:
+    """The fractures' poles, each set's mean pole and plane, and the poles of `bedding`: (2, n) dips and azimuths."""
 
     def draw(figure: Figure) -> None:
         rings = np.hypot(*equal_area(poles_of([30, 60], 0)).T)
         axes = _dial(figure, structure, dict(zip(rings, ("30°", "60°"), strict=True)))
+        beds = equal_area(poles_of(*bedding[:, :: 1 + bedding.shape[1] // _MOST_BEDS])).T
+        axes.plot(*beds, "+", markersize=4, markeredgewidth=0.7, alpha=0.6, color=BEDDING)
         points = equal_area(poles_of(structure.dip_deg, structure.azimuth_deg))
         size = np.clip(30 / np.sqrt(1 + len(points)), 1.8, 5)
         for number in np.unique(structure.set_numbers):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +17,7 @@ from custom_nets.utils.conventions import RESULT_UNITS
 
 _MAX_ROWS = 4000
 _TRACK, _GUTTER, _AXIS, _TITLE = 360, 8, 70, 20
-_PICK = (0, 220, 60)
+_PICK, _BED = (0, 220, 60), (70, 160, 255)
 
 
 def write_log_preview(path: Path, log: ScaledLog, mask: NDArray[np.bool_], planes: Interpretation, unit: str) -> None:
@@ -30,14 +31,19 @@ def write_log_preview(path: Path, log: ScaledLog, mask: NDArray[np.bool_], plane
     width = max(_TRACK, mask.shape[1])
     tracks = [Image.fromarray(a).resize((width, len(plain)), Image.Resampling.NEAREST) for a in (plain, marked, plain)]
     x = np.linspace(0, width, 121)
-    for pick in picks:
+    drawn: list[tuple[Any, tuple[int, ...]]] = [(bed, _BED) for bed in planes.beds]
+    for pick, colour in drawn + [(pick, _PICK) for pick in picks]:
         if abs(pick.row - top) < pick.amplitude_px + _MAX_ROWS:
             y = pick.row - top + pick.amplitude_px * np.cos(np.radians(360 * x / width - pick.apparent_azimuth_deg))
-            ImageDraw.Draw(tracks[2]).line(np.column_stack([x, y]).ravel().tolist(), _PICK)
+            ImageDraw.Draw(tracks[2]).line(np.column_stack([x, y]).ravel().tolist(), colour)
 
     page = Image.new("RGB", (_AXIS + 3 * (width + _GUTTER), _TITLE + len(plain)), "white")
     draw = ImageDraw.Draw(page)
-    titles = (f"rows {rows.start:,} to {rows.stop - 1:,} of {len(mask):,}", "mask", "picks")
+    titles = (
+        f"rows {rows.start:,} to {rows.stop - 1:,} of {len(mask):,}",
+        "mask",
+        "fractures in green, bedding in blue",
+    )
     for i, (track, title) in enumerate(zip(tracks, titles, strict=True)):
         page.paste(track, (_AXIS + i * (width + _GUTTER), _TITLE))
         draw.text((_AXIS + i * (width + _GUTTER), 4), title, "black")

@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 from custom_nets.analysis.log.density import TERZAGHI_CAP, WINDOW_ROWS
 from custom_nets.analysis.log.dips import Hole
 from custom_nets.analysis.log.result import Interpretation
-from custom_nets.analysis.log.structure import Structure
+from custom_nets.analysis.log.structure import Structure, orientations
 from custom_nets.analysis.log.units import in_unit
 from custom_nets.report.log_pictures import FRACTURE, NULL, TILE_ROWS, busiest_row, make_tiles
-from custom_nets.report.log_plots import rose, set_colour, stereonet
+from custom_nets.report.log_plots import BEDDING, rose, set_colour, stereonet
 from custom_nets.report.page import write_page
 from custom_nets.transforms.log_scaling import ScaledLog
 from custom_nets.utils.conventions import RESULT_UNITS
@@ -40,6 +40,11 @@ def write_log_report(
     tiles, centres = make_tiles(image, mask), np.array([sinusoid.row for sinusoid in sinusoids])
     colours = [set_colour(number) for number in range(len(structure.sets) + 1)]
     ends_m = hole.depth_m(np.array([0.0, rows - 1]))
+    frame, dip_deg, azimuth_deg = orientations(planes.bedding)
+    # Where the survey reaches only the beds or only the fractures, one plot cannot hold both.
+    dip_deg, azimuth_deg = np.where(frame == structure.frame, (dip_deg, azimuth_deg), np.nan)
+    beds = {name: planes.bedding[name] for name in ("amplitude_px", "apparent_azimuth_deg")}
+    beds |= {"row": np.array([bed.row for bed in planes.beds]), "dip": dip_deg, "azimuth": azimuth_deg}
     view = {
         "rows": rows,
         "unit": unit,
@@ -57,6 +62,8 @@ def write_log_report(
             "dip": _plain(structure.dip_deg),
             "azimuth": _plain(structure.azimuth_deg),
         },
+        "beds": {column: _plain(values, 1) for column, values in beds.items()},
+        "bedColour": BEDDING,
         "edges": structure.edge_rows.tolist(),
         "density": {column: _plain(values, 6) for column, values in in_unit(structure.by_interval, unit).items()},
         "tileRows": TILE_ROWS,
@@ -77,7 +84,9 @@ def write_log_report(
         columns=columns,
         as_numbers=image.pixels.dtype != np.uint8,
         colours={"sets": colours, "fracture": f"rgb{FRACTURE}"},
-        stereonet=stereonet(structure) if structure.frame and sinusoids else None,
+        stereonet=stereonet(structure, np.stack([dip_deg, azimuth_deg]))
+        if structure.frame and (sinusoids or planes.beds)
+        else None,
         rose=rose(structure) if sinusoids else None,
     )
 

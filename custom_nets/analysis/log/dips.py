@@ -111,9 +111,12 @@ class Hole:
         return "high_side" if (orientation[0] >= _HIGH_SIDE_FROM_DEG).any() else "north"
 
 
-def dip_table(sinusoids: Sequence[Sinusoid], hole: Hole, rows: int) -> dict[str, Floats]:
-    """The columns that `hole` allows, for a log of `rows`. A true dip beyond the survey's reach is NaN."""
-    fit = {f.name: np.array([getattr(sinusoid, f.name) for sinusoid in sinusoids], float) for f in fields(Sinusoid)}
+def dip_table(sinusoids: Sequence[Any], hole: Hole, rows: int, kind: Any = Sinusoid) -> dict[str, Floats]:
+    """The columns that `hole` allows, for a log of `rows`. A true dip beyond the survey's reach is NaN.
+
+    `kind` is the class of the `sinusoids`: `Sinusoid`, or `Bed`, which has no aperture.
+    """
+    fit = {f.name: np.array([getattr(sinusoid, f.name) for sinusoid in sinusoids], float) for f in fields(kind)}
     fit["apparent_azimuth_deg"] = (fit["apparent_azimuth_deg"] + hole.left_edge_deg) % 360
     table = {name: fit[name] for name in ("row", "amplitude_px", "apparent_azimuth_deg")}
     if (depths := hole.depth_m(fit["row"])) is not None:
@@ -126,6 +129,6 @@ def dip_table(sinusoids: Sequence[Sinusoid], hole: Hole, rows: int) -> dict[str,
             north = hole.left_edge(rows) == "north"
             dips = true_dip(table["apparent_dip_deg"], fit["apparent_azimuth_deg"], *orientation, north=north)
             table["dip_deg"], table["azimuth_deg"] = dips
-        # Parallel walls are equally far apart along the hole at every azimuth.
-        table["aperture_mm"] = fit["height_px"] * hole.step_m * 1000 * np.cos(slant)
-    return table | {name: fit[name] for name in ("aperture_px", "coverage", "confidence")}
+        if "height_px" in fit:  # Parallel walls are equally far apart along the hole at every azimuth.
+            table["aperture_mm"] = fit["height_px"] * hole.step_m * 1000 * np.cos(slant)
+    return table | {name: fit[name] for name in ("aperture_px", "coverage", "confidence", "quality") if name in fit}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -69,7 +69,7 @@ def measure_structure(
     edge_rows, edge_depths_m = intervals(len(mask), hole, window_m)
     whole_log = {name: values.item() for name, values in densities(tally, edge_rows[[0, -1]], hole).items()}
 
-    frame, dip_deg, azimuth_deg = _orientations(picks)
+    frame, dip_deg, azimuth_deg = orientations(picks)
     poles, known = poles_of(dip_deg, azimuth_deg), np.isfinite(dip_deg)
     numbers = np.zeros(len(sinusoids), np.intp)
     numbers[known] = find_sets(poles[known])
@@ -92,8 +92,8 @@ def measure_structure(
     )
 
 
-def _orientations(picks: dict[str, Floats]) -> tuple[str | None, Floats, Floats]:
-    """True and apparent dips are never mixed."""
+def orientations(picks: Mapping[str, Floats]) -> tuple[str | None, Floats, Floats]:
+    """The frame, dips and azimuths of a `dip_table`. True and apparent dips are never mixed."""
     if "dip_deg" in picks and (np.isfinite(picks["dip_deg"]).any() or not len(picks["row"])):
         return "true", picks["dip_deg"], picks["azimuth_deg"]
     if "apparent_dip_deg" in picks:

@@ -14,7 +14,8 @@ from custom_nets import __version__
 from custom_nets.analysis.log.density import TERZAGHI_CAP
 from custom_nets.analysis.log.dips import Hole
 from custom_nets.analysis.log.result import Interpretation
-from custom_nets.analysis.log.structure import Structure
+from custom_nets.analysis.log.sets import mean_pole, plane_of, poles_of
+from custom_nets.analysis.log.structure import Structure, orientations
 from custom_nets.analysis.log.units import in_unit
 from custom_nets.io.logs import ImageLog
 from custom_nets.io.logs.formats import is_table
@@ -59,10 +60,19 @@ def summarise_log(
         "terzaghi_cap": TERZAGHI_CAP,
         "sets_from": structure.frame,
         "sets": [in_unit(asdict(group), options.result_unit) for group in structure.sets],
+        "bedding": _bedding(planes.bedding),
         "model": None if model is None else dict(model),
         "notes": [*_wishes(hole, picks), *_sources(log, hole), *_doubts(log, nulls, hole, picks), *_caveats(structure)],
     }
     return in_unit(summary, options.result_unit)
+
+
+def _bedding(table: Table) -> dict[str, Any]:
+    """The count of bedding dips, whether they are true or apparent, and their mean plane."""
+    frame, dip_deg, azimuth_deg = orientations(table)
+    known = np.isfinite(dip_deg)
+    mean = plane_of(mean_pole(poles_of(dip_deg[known], azimuth_deg[known]))) if known.any() else (None, None)
+    return {"count": len(known), "frame": frame, "dip_deg": mean[0], "azimuth_deg": mean[1]}
 
 
 def _wishes(hole: Hole, picks: Table) -> list[str]:

@@ -22,6 +22,7 @@ from custom_nets.io.volumes.zarr_reading import has_zarr_suffix, is_zarr
 from custom_nets.utils.conventions import LithosegError
 
 MASK_SUFFIX = "_seg"
+RESULT_SUFFIXES = (MASK_SUFFIX, "_probability", "_classes")
 _PREVIEW = "_preview.png"
 
 
@@ -131,8 +132,8 @@ def _is_series(folder: Path) -> bool:
 
 
 def _is_result(path: Path, name: str, inputs: Collection[str | None]) -> bool:
-    """Tables, meshes and reports are in no format of a scan, which leaves previews and masks."""
-    if name.endswith(MASK_SUFFIX):
-        scan = name.removesuffix(MASK_SUFFIX)
+    """Tables, meshes and reports are in no format of a scan, which leaves previews and volumes."""
+    if name.endswith(RESULT_SUFFIXES):
+        scan = name.rpartition("_")[0]
         return scan in inputs or record_path(path.parent, scan).exists()
     return path.name.endswith(_PREVIEW)

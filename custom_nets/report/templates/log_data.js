@@ -1,7 +1,8 @@
 // The picks, curves and tiles of `log`. Depth is in rows, and the middle of row r is at r + 0.5.
 const INK = "#23303b", MUTED = "#5c6b78", LINE = "#d9dfe5", ACCENT = "#d9480f", BAR = "#8aa0b3", PORES = "#0c8599";
 const KEPT_TILES = 40;
-const picks = log.picks.row.map((_, i) => Object.fromEntries(Object.entries(log.picks).map(([k, v]) => [k, v[i]])));
+const rowsOf = table => table.row.map((_, i) => Object.fromEntries(Object.entries(table).map(([k, v]) => [k, v[i]])));
+const picks = rowsOf(log.picks), beds = rowsOf(log.beds).map(bed => ({...bed, isBed: true}));
 const hasDepth = log.top !== null;
 const depthOf = row => hasDepth ? log.top + (row - 0.5) * log.step : row - 0.5;
 const rowOf = depth => 0.5 + (hasDepth ? (depth - log.top) / log.step : depth);

@@ -1,5 +1,5 @@
 // Draws the tracks for a `view`, which is {top, span} in rows.
-const HEAD = 52, DETAIL_ROWS = 24000;
+const HEAD = 52, DETAIL_ROWS = 24000, MOST_BEDS = 150;
 const canvas = document.getElementById("log"), pen = canvas.getContext("2d");
 
 function layOut(width, height) {
@@ -91,17 +91,19 @@ function drawOverlay(box, view, near, shown) {
   if (shown.mask) drawWall(box, view, 1);
   pen.globalAlpha = 1;
   const few = near.length < 80;
-  for (const pick of shown.picks ? near : []) {
+  for (const pick of [...shown.beds, ...shown.picks ? near : []]) {
     const points = Array.from({length: 49}, (_, i) => [box.x + box.w * i / 48, yOf(box, view, traceRow(pick, i / 48))]);
-    stroke(points, pick.set ? log.colours[pick.set] : INK, pick === shown.pick ? 4 : few ? 1.7 : 1);
+    if (pick.isBed) stroke(points, log.bedColour, 0.8);
+    else stroke(points, pick.set ? log.colours[pick.set] : INK, pick === shown.pick ? 4 : few ? 1.7 : 1);
   }
 }
 
 function drawTadpoles(box, view, near, shown) {
   const size = near.length > 400 ? 1.6 : near.length > 100 ? 2.8 : 4;
-  for (const pick of near.filter(pick => pick.azimuth !== null)) {
-    const x = tadpoleX(box, pick), y = yOf(box, view, pick.row + 0.5), radius = pick === shown.pick ? 6 : size;
-    const colour = log.colours[pick.set], tail = 3.8 * radius, turn = radians(pick.azimuth);
+  for (const pick of [...shown.beds, ...near].filter(pick => pick.azimuth !== null)) {
+    const x = tadpoleX(box, pick), y = yOf(box, view, pick.row + 0.5);
+    const radius = pick === shown.pick ? 6 : pick.isBed ? Math.min(size, 2.2) : size;
+    const colour = pick.isBed ? log.bedColour : log.colours[pick.set], tail = 3.8 * radius, turn = radians(pick.azimuth);
     if (log.frame) stroke([[x, y], [x + tail * Math.sin(turn), y - tail * Math.cos(turn)]], colour, radius / 2.5);
     pen.beginPath();
     pen.arc(x, y, radius, 0, 2 * Math.PI);
@@ -143,13 +145,15 @@ function drawOverview(box, view) {
   Object.assign(pen, {strokeStyle: ACCENT, lineWidth: 2}).strokeRect(box.x, top, box.w, height);
 }
 
-// `shown` is {mask, picks, pick}: the layers that are on, and the pick under the pointer.
+// `shown` is {mask, picks, bedding, pick}: the layers that are on, and the pick under the pointer.
 function drawTracks(width, height, scale, view, shown) {
   Object.assign(canvas, {width: Math.round(width * scale), height: Math.round(height * scale)});
   pen.scale(scale, scale);
   const boxes = layOut(width, height), {axis} = boxes, ticks = depthTicks(axis, view);
   const middle = view.top + view.span / 2;
-  const near = picks.filter(pick => Math.abs(pick.row - middle) < view.span * 0.52 + pick.amplitude_px);
+  const isNear = pick => Math.abs(pick.row - middle) < view.span * 0.52 + pick.amplitude_px, near = picks.filter(isNear);
+  const nearBeds = shown.bedding ? beds.filter(isNear) : [];
+  shown = {...shown, beds: nearBeds.filter((_, i) => i % Math.ceil(nearBeds.length / MOST_BEDS) === 0)};
   drawOverview(boxes.overview, view);
   text(hasDepth ? `MD, ${log.unit}` : "Row", axis.x + axis.w + 4, 9, "right", INK, "600 13px");
   for (const [y, label] of ticks) {

@@ -1,12 +1,13 @@
 // Moves through the well, and gives the figures of what is pointed at.
 const LEAST_ROWS = 40, REACH_PX = 9, PRINTED = [1080, 860, 2.5];
-const [slider, goTo, tip, heading, showMask, showPicks] =
-  ["depth", "goto", "tip", "shown", "show-mask", "show-picks"].map(id => document.getElementById(id));
+const [slider, goTo, tip, heading, showMask, showPicks, showBedding] =
+  ["depth", "goto", "tip", "shown", "show-mask", "show-picks", "show-bedding"].map(id => document.getElementById(id));
 const view = {top: 0, span: 1};
 let drawn, pointed, drag, waiting = false, printing = false;
 
 function draw(width = canvas.clientWidth, height = canvas.clientHeight, scale = devicePixelRatio) {
-  drawn = drawTracks(width, height, scale, view, {mask: showMask.checked, picks: showPicks.checked, pick: pointed});
+  const shown = {mask: showMask.checked, picks: showPicks.checked, bedding: showBedding.checked, pick: pointed};
+  drawn = drawTracks(width, height, scale, view, shown);
 }
 
 function redraw() {
@@ -139,7 +140,7 @@ goTo.onchange = () => goTo.value && show(rowOf(goTo.valueAsNumber) - movableSpan
 document.getElementById("zoom-in").onclick = () => zoom(0.5);
 document.getElementById("zoom-out").onclick = () => zoom(2);
 document.getElementById("whole").onclick = () => zoom(Infinity);
-showMask.onchange = showPicks.onchange = window.onresize = redraw;
+showMask.onchange = showPicks.onchange = showBedding.onchange = window.onresize = redraw;
 window.onbeforeprint = () => { printing = true; draw(...PRINTED); };
 window.onafterprint = () => { printing = false; redraw(); };
 
