@@ -13,6 +13,8 @@ import numpy as np
 from pick_matching import MIN_COVERAGE, count_kept, pair_up, turn_deg
 
 from custom_nets.analysis.log.dips import Hole, dip_table
+from custom_nets.analysis.log.bedding import find_bedding
+from custom_nets.analysis.log.thin_beds import set_beds_apart
 from custom_nets.analysis.sinusoids import Sinusoid, find_sinusoids
 from custom_nets.bundle.shipped import LOG_BUNDLE
 from custom_nets.inferers import LogInferer
@@ -98,7 +100,7 @@ def main() -> None:
     def analyse(pixels: np.ndarray, nulls: np.ndarray | None) -> tuple[np.ndarray, list[Sinusoid]]:
         log = scale_log(pixels, nulls, model.scaling)
         mask = LogInferer().segment(log, network)
-        return mask, find_sinusoids(mask, log.nulls)
+        return set_beds_apart(log, mask, find_sinusoids(mask, log.nulls), find_bedding(log, mask))[:2]
 
     simulated(analyse, arguments.seed, arguments.wells)
     wells = [simulate_log((arguments.seed, i), ROWS, fractured=True) for i in range(arguments.wells // 5)]
