@@ -12,6 +12,7 @@ from custom_nets.simulation.scanner import Scanner
 from custom_nets.simulation.shapes import Canvas
 
 MAX_POROSITY = 0.85
+_FAINT = 0.45
 
 
 def new_canvas(grid: Grid, rng: Generator) -> Canvas:
@@ -78,7 +79,8 @@ def _add_voids(voids: Canvas, scanner: Scanner, sample: NDArray[np.bool_]) -> No
             widest = max(1.5 * scanner.thinnest_aperture, log_uniform(rng, 2 if fringed else 0.5, 18))
             faintest = scanner.faintest_fill if rng.random() < (0.75 if fringed else 0.3) else 1
             voids.fractures(int(rng.integers(1, 7)), scanner.thinnest_aperture, widest, faintest, 1.8 * scanner.blur)
-    fabric = rng.random()
+    # A faint fabric is the very image of grains of a darker mineral, which are far commoner.
+    fabric = rng.random() if fringed or scanner.contrast > _FAINT else 1
     if fabric < 0.2:
         share = rng.uniform(0.01, 0.4) if rng.random() < 0.65 else rng.uniform(0.4, MAX_POROSITY)
         voids.sponge(share, smallest * log_uniform(rng, 0.8, 4))
