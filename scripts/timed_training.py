@@ -72,7 +72,7 @@ class Training:
         for group in self.optimizer.param_groups:
             group |= {"lr": self.rate, "capturable": self.device.type == "cuda"}
         self.pool: list[Tensor] = []
-        self.samples = self.steps = 0
+        self.samples, self.steps, self.seconds = 0, 0, 0.0
         self._replay: Callable[[], object] | None = None
         torch.backends.cudnn.benchmark = True
 
@@ -88,6 +88,7 @@ class Training:
                 self._receive(next(self.arriving))
             self.batch = [part[: self.plan.batch_size].clone() for part in self.pool]
             while (seconds := time.monotonic() - began) < 60 * self.plan.minutes:
+                self.seconds = seconds
                 yield (progress := seconds / (60 * self.plan.minutes))
                 self._draw(rng)
                 self.rate.fill_(self.plan.learning_rate * min(trapezoid(progress), self.steps / 100))
@@ -113,7 +114,7 @@ class Training:
         """What the run was, for the weights' provenance."""
         name = torch.cuda.get_device_name(self.device) if self.device.type == "cuda" else "cpu"
         options = {key: getattr(self.plan, key) for key in ("learning_rate", "batch_size", "seed")}
-        return {"options": options | {"steps": self.steps}, "device": name, "minutes": self.plan.minutes}
+        return {"options": options | {"steps": self.steps}, "device": name, "minutes": round(self.seconds / 60, 1)}
 
     def _receive(self, samples: Sequence[NDArray[Any]]) -> None:
         parts = [torch.from_numpy(part).to(self.device) for part in samples]

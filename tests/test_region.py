@@ -104,6 +104,11 @@ def test_a_region_that_cannot_be_is_refused(options, message):
         segment_core(IMAGE, **options)
 
 
+def test_a_measured_porosity_is_not_silently_ignored(scan, tmp_path):
+    with pytest.raises(SystemExit, match="add --report true"):
+        run_bundle("inference", dataset_dir=scan, output_dir=tmp_path, measured_porosity="18%")
+
+
 @pytest.mark.parametrize("report", [True, False])
 def test_the_probabilities_are_those_of_the_mask(scan, tmp_path, report):
     run("core", scan, "--out", tmp_path, "--probability", "--report", report, "--crop", ":,:,4:50")

@@ -35,7 +35,7 @@ from custom_nets.training.processes import join_for_inference
 from custom_nets.transforms.region import survey_region
 from custom_nets.transforms.thumbnail import slabs_of
 from custom_nets.utils.classes import Classes, classes_of
-from custom_nets.utils.conventions import MASK_FORMATS, VOID
+from custom_nets.utils.conventions import MASK_FORMATS, VOID, LithosegError
 
 logger = logging.getLogger(__name__)
 
@@ -104,6 +104,8 @@ def segment_cores(scans: Sequence[Path], out: Path, overwrite: bool, options: Co
 
 def core_files(options: CoreOptions, classes: Classes | None = None) -> list[str]:
     """The results of a scan, with ``{}`` for its name."""
+    if not options.report and (options.measured_porosity or options.top_m is not None):
+        raise LithosegError("--measured_porosity and --top_m change only the measurements; add --report true.")
     return [*_mask_files(options, classes), *measurement_files(options.report, options.mesh)]
 
 

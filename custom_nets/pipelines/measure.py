@@ -71,8 +71,8 @@ def measure_mask(
     elif options.void_label is None and volume.data.dtype != bool:
         _check_mostly_rock(label, volume.path)
     label[label == UNLABELLED] = OUTSIDE
-    given = {"measured_porosity": options.measured_porosity, "top_m": options.top_m}
-    core = Core(volume.path.name, label.view(np.uint8), spacing_mm, extent, notes=notes, **given)  # type: ignore[arg-type]
+    core = Core(volume.path.name, label.view(np.uint8), spacing_mm, extent, notes=notes)
+    core = replace(core, measured_porosity=options.measured_porosity, top_m=options.top_m)
     result = CoreResult(with_greys(core, scan, pictured=outputs is not None) if scan else core, options.connectivity)
     if outputs:
         write_measurements(result, outputs, report=True, mesh=options.mesh)

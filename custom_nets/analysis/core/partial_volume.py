@@ -139,7 +139,7 @@ def _fill(sums: NDArray[np.float32], void: float) -> NDArray[np.float32]:
 
     rock = nearby(greys[_PLAIN], counts[_PLAIN], 0.0)
     missing = (rock * (counts[_THIN] + counts[_HALO]) - greys[_THIN] - greys[_HALO]) / np.maximum(rock - void, 0.1)
-    share = nearby(missing * (counts[_THIN].any()), counts[_THIN], 1.0).clip(_LEAST_FILL, 1)
+    share = nearby(missing, counts[_THIN], 1.0).clip(_LEAST_FILL, 1)
     thin = counts[_THIN] + counts[_THIN_AT_SKIN]
     marked = thin + counts[_THICK] + counts[_INTERIOR] + counts[_THICK_AT_SKIN]
     return np.ascontiguousarray(1 - (1 - share) * thin / np.maximum(marked, 1), np.float32)
