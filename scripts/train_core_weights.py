@@ -1,4 +1,4 @@
-"""Reproduces the shipped core weights, from simulated cores alone. It is meant for a GPU and many processor cores.
+"""Trains weights to ship for cores, from simulated cores alone. It is meant for a GPU and many processor cores.
 
 python scripts/train_core_weights.py runs/karst.pt --minutes 20 [--start_from runs/earlier.pt]
 python scripts/train_core_weights.py runs/karst.pt --install  # put those weights and their record into the bundle

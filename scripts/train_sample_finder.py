@@ -31,7 +31,7 @@ from custom_nets.simulation import SETTINGS, Scanner, simulate_core
 from custom_nets.simulation.grid import log_uniform
 from custom_nets.transforms.sections import Sections, close_up, resampled, section_grid
 
-SHARES = dict(cube=0.24, air=0.23, sleeve=0.24, masked=0.07, liner=0.08, cradle=0.08, pieces=0.06)
+SHARES = dict(cube=0.19, air=0.22, sleeve=0.25, masked=0.13, liner=0.07, cradle=0.07, pieces=0.07)
 SCENES_PER_SEED, SECTIONS_PER_SCENE = 4, 4
 
 
@@ -59,9 +59,9 @@ def scene(rng: Generator) -> list[tuple[Tensor, ...]]:
         return scene(rng)
 
     kept = slice(None)
-    if rng.random() < 0.2:
+    if rng.random() < (0.4 if setting in ("cube", "masked") else 0.15):
         first = int(rng.choice(np.flatnonzero(core.sample.any(axis=(0, 1)))))
-        kept = slice(first, first + int(rng.choice([1, 1, 2, 4, 8])))
+        kept = slice(first, first + int(rng.choice([1, 1, 1, 2, 4, 8])))
     image, depth, air = (values.T[kept] for values in (core.image, core.depth, core.air))
     cells, window = [np.arange(n, dtype=float) for n in image.shape], [(-0.5, n - 0.5) for n in image.shape]
     blank = image == image[0, 0, 0]
@@ -91,7 +91,9 @@ def scene(rng: Generator) -> list[tuple[Tensor, ...]]:
 
 def loss_of(network: SampleNet, sections: Tensor, targets: Tensor, bounded: Tensor) -> Tensor:
     (maps, whole), targets = network(sections.float()), targets.float()
-    errors = F.binary_cross_entropy_with_logits(maps, targets, reduction="none").mean((0, 2, 3))
+    # A pore at the surface that is left outside costs porosity far more than it costs volume.
+    weights = 1 + 2 * targets[:, :1] * (sections[:, 2:3] < -0.3)
+    errors = (weights * F.binary_cross_entropy_with_logits(maps, targets, reduction="none")).mean((0, 2, 3))
     near = 4 * targets[:, 0] * (1 - targets[:, 0])
     surface = ((maps[:, 0].sigmoid() - targets[:, 0]).abs() * near).sum() / (near.sum() + 1)
     return errors[0] + 0.2 * errors[1] + 0.5 * surface + 0.1 * F.binary_cross_entropy_with_logits(whole, bounded)
