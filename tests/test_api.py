@@ -16,7 +16,7 @@ from PIL import Image
 
 from custom_nets import LithosegError, measure_core, segment_core, segment_log
 from custom_nets.cli import main
-from custom_nets.simulation import simulate_core, simulate_log
+from custom_nets.simulation import Scanner, simulate_core, simulate_log
 
 
 def assert_same_table(table, path):
@@ -36,7 +36,7 @@ def assert_same_summary(summary, path, source):
 
 
 def test_a_core_is_the_command_lines(tmp_path, monkeypatch):
-    scan = np.ascontiguousarray(simulate_core((22, 0), (56, 48, 40), "air", solid=False).image)
+    scan = np.ascontiguousarray(simulate_core((22, 0), (56, 48, 40), "air", Scanner(), False, "karst").image)
     path, before = save(tmp_path / "plug.nii.gz", scan), scan.copy()
     main(["core", str(path), "--out", str(tmp_path), "--voxel_size", "0.1,0.1,0.2"])
     monkeypatch.chdir(tmp_path)
@@ -44,7 +44,7 @@ def test_a_core_is_the_command_lines(tmp_path, monkeypatch):
     for given, source in ((scan, "array"), (path, path.name)):
         core = segment_core(given, voxel_size_mm=np.array([0.1, 0.1, 0.2]))
         assert core.mask.any() and np.array_equal(core.mask, load(tmp_path / "plug_seg.nii.gz"))
-        assert core.mask[core.sample].mean() == pytest.approx(core.summary["porosity"]) and not core.sample.all()
+        assert core.mask[core.sample].mean() == pytest.approx(core.summary["mask_porosity"]) and not core.sample.all()
         assert_same_summary(core.summary, tmp_path / "plug_summary.json", source)
         assert_same_table(core.voids, tmp_path / "plug_voids.csv")
         assert_same_table(core.profile, tmp_path / "plug_profile.csv")
@@ -171,7 +171,7 @@ def test_our_network_and_loss_train_in_a_plain_bundle(tmp_path, axes):
 
 
 def test_a_sample_is_a_second_mask_or_the_scan(tmp_path):
-    core = simulate_core((22, 0), (56, 48, 40), "air", solid=False)
+    core = simulate_core((22, 0), (56, 48, 40), "air", Scanner(), False, "karst")
     within = measure_core(core.label, sample=core.sample)
     assert within.summary["porosity"] == pytest.approx(core.label[core.sample].mean())
     assert np.array_equal(within.sample, core.sample)

@@ -95,9 +95,9 @@ def test_the_demo_runs_twice_and_keeps_what_is_the_users(tmp_path, monkeypatch, 
     main(["demo"])
     main(["demo", "--out", str(out)])
     said = capsys.readouterr().out
-    for report in (out / "core_22_000_report.html", out / "log_20_000_report.html"):
+    for report in (out / "core_24_000_report.html", out / "log_20_000_report.html"):
         assert report.is_file() and said.count(str(report)) == 2
-    found = dice(load(out / "core_22_000_seg.nii.gz"), load(out / "data" / "labels" / "core_22_000.nii.gz"))
+    found = dice(load(out / "core_24_000_seg.nii.gz"), load(out / "data" / "labels" / "core_24_000.nii.gz"))
     assert json.loads((out / "scores.json").read_bytes())["dice"] == pytest.approx(found) and found > 0.8
     assert "dip_deg" in (out / "log_20_000_picks.csv").read_text().splitlines()[0].split(",")
     assert own.read_bytes() == b"not the demo's"

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from scipy import ndimage
 from scipy.interpolate import RegularGridInterpolator
 
+from custom_nets.io.volumes import read_volume
 from custom_nets.transforms import survey
 from custom_nets.transforms.outline import Outline
 from custom_nets.transforms.thumbnail import ThumbnailMaker
@@ -79,7 +80,12 @@ def test_a_cropped_cube_stays_whole(density):
 
 
 def test_rock_without_noise_is_not_taken_for_padding():
-    assert found(np.where(ball(SHAPE, (48, 48, 24), 20), 0, 200).astype(np.uint8)).all()
+    assert survey(np.where(VOIDS, 0, 200).astype(np.uint8)).outline.padding is None
+
+
+def test_one_slice_of_patchy_real_rock_is_sample_up_to_its_padding(real_data):
+    image = read_volume(real_data / "carbonate_slices" / "slice_16bit.tiff").data
+    assert found(image).mean() == pytest.approx(np.mean(image > 1), rel=0.02)
 
 
 @given(st.floats(1e-6, 1e6), st.floats(-1e3, 1e3))

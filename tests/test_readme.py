@@ -15,7 +15,7 @@ from PIL import Image
 from custom_nets.bundle.shipped import BUNDLES
 from custom_nets.cli import main
 from custom_nets.io.volumes import new_header, write_volume
-from custom_nets.simulation import simulate_core, simulate_log
+from custom_nets.simulation import Scanner, simulate_core, simulate_log
 
 ROOT = Path(__file__).parent.parent
 SET_UP = {"make", "source", "pip", "pipx", "uv", "git"}
@@ -25,7 +25,7 @@ SHORT_TRAINING = {"--epochs": "1", "--steps_per_epoch": "2", "--batch_size": "2"
 
 @pytest.fixture
 def stand_ins(tmp_path, monkeypatch):
-    core = simulate_core((22, 0), (64, 64, 48), "air", solid=False)
+    core = simulate_core((22, 0), (64, 64, 48), "air", Scanner(), False, "karst")
     header = new_header(core.image.shape, core.spacing_mm)
     write_volume(tmp_path / "scan.nii.gz", [core.image], header, core.image.dtype)
     tifffile.imwrite(tmp_path / "mask.tif", core.label.T * np.uint8(255))

@@ -105,8 +105,8 @@ def test_8_bits_cost_at_most_0_002_dice(shipped, monkeypatch, largest):
     if largest:
         monkeypatch.setattr(kernels, "largest_weight", lambda: largest)
     losses = []
-    for seed in (0, 1, 3, 4, 5, 25):  # 5 is masked far below its voids, and 25 has almost no noise.
-        core = simulate_core(seed, (80, 80, 64), solid=False)
+    for seed in range(6):
+        core = simulate_core(seed, (80, 80, 64), solid=False, mixture="karst")
         scan = survey(core.image)
         fast, exact = (
             inferer.segment(scan, shipped.network).array()

@@ -13,7 +13,7 @@ from custom_nets.pipelines.log import segment_logs
 from custom_nets.pipelines.scoring import score_files, scores_outputs, write_scores
 from custom_nets.simulation.dataset import write_cores, write_logs
 
-_CORE_SEED, _LOG_SEED = 22, 20
+_CORE_SEED, _LOG_SEED = 24, 20
 
 
 def run_demo(folder: Path, overwrite: bool) -> tuple[str, str]:

@@ -17,6 +17,7 @@ Values = NDArray[np.float64]
 
 _LEAST_PROBES, _MOST_PROBES = 27, 200_000
 _LEAST_ROCK = 0.12  # Of a sample, or of one plane across it.
+_LEAST_FRAME = 0.175  # With no air to compare, a smaller bright network is more often veins, or pores in a negative.
 _PEAK = 0.25  # The half-width of the rock's peak, as a share of the step down to the voids.
 _LEAST_DRIFT = 0.05
 
@@ -80,7 +81,8 @@ def find_levels(probes: Values, inside: NDArray[np.bool_], air: float | None) ->
     # Where the commonest grey is nearly black, a brighter phase is the rock if it forms a frame, and else nodules.
     frame, floor = _rock_grey(greys, commonest, upper), (black + rock) / 2
     middle, nearly_black = (commonest + frame) / 2, black + (0.5 if air is None else 0.3) * (frame - black)
-    if rock < middle and commonest < nearly_black and _is_frame(inside & (probes > middle), inside):
+    least = _LEAST_FRAME if air is None else _LEAST_ROCK
+    if rock < middle and commonest < nearly_black and _is_frame(inside & (probes > middle), inside, least):
         rock, floor = frame, middle
     solid = greys[greys >= min(floor, rock)]
     # The σ of a normal distribution whose densest two fifths are as narrow.
@@ -105,9 +107,9 @@ def _rock_grey(ordered: Values, black: float, rock: float) -> float:
     return rock
 
 
-def _is_frame(cells: NDArray[np.bool_], inside: NDArray[np.bool_]) -> bool:
-    """Whether `cells` hold together and reach both ends of the sample along each axis, unlike nodules or a bed."""
-    if cells.sum() < _LEAST_ROCK * inside.sum():  # So little is a network of veins.
+def _is_frame(cells: NDArray[np.bool_], inside: NDArray[np.bool_], least: float) -> bool:
+    """Whether `cells` are the `least` share, hold together and span each axis, unlike nodules or a bed."""
+    if cells.sum() < least * inside.sum():
         return False
     for axis in range(3):
         found, counts = (part.sum(axis=tuple({0, 1, 2} - {axis})) for part in (cells, inside))

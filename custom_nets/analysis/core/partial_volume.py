@@ -49,7 +49,8 @@ def measure_partial_volume(scan: SurveyedScan, phases: Phases) -> PartialVolume:
         own = _median(interior)
         void = own if own < -0.2 and (air is None or abs(own - air) > _AIR_FILLED) else air
     fill = None if void is None else _fill(sums, void)
-    solid, densest = solid_grey(planes.sum(axis=0))
+    densest_bed = gains <= 1.03 * gains[planes.any(axis=1)].min(initial=gains.max())
+    solid, densest = solid_grey(planes[densest_bed].sum(axis=0))
     # Dense minerals count as solid.
     above_void = np.where(densest < GREYS, solid, GREYS) - (-1.0 if void is None else void)
     # The outside blurs into the skin, whose rock is therefore taken to be like that of the plane's bright part.

@@ -117,7 +117,7 @@ def _notes(core: Core, structure: Structure) -> Iterator[str]:
             f"both. Pores, vugs and caves are told apart as if a voxel were {PAPER_VOXEL_MM} mm."
         )
     if gaps := np.count_nonzero(np.trim_zeros(structure.sample_profiles[2]) == 0):
-        yield f"{gaps:,} slices within the sample are blank or not labelled, and cut every void that meets them."
+        yield f"{gaps:,} slices within the sample are blank, empty or not labelled, and cut every void that meets them."
     if 1 in core.phases.shape:
         yield "This is one slice: diameters are those of discs, and voids that meet in 3D are counted apart."
 

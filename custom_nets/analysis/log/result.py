@@ -4,19 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from custom_nets.analysis.log.bedding import Bed, find_bedding
 from custom_nets.analysis.log.dips import Hole, dip_table
 from custom_nets.analysis.log.structure import Structure, measure_structure
-from custom_nets.analysis.log.thin_beds import set_beds_apart
 from custom_nets.analysis.sinusoids import Sinusoid, find_sinusoids
 from custom_nets.io.logs import ImageLog
-from custom_nets.transforms.log_scaling import ScaledLog
 from custom_nets.utils.conventions import LithosegError
+
+if TYPE_CHECKING:
+    from custom_nets.analysis.log.bedding import Bed
+    from custom_nets.transforms.log_scaling import ScaledLog
 
 Mask = NDArray[np.bool_]
 
@@ -62,6 +63,9 @@ class Interpretation:
 
 def interpret(log: ImageLog, image: ScaledLog, mask: Mask, hole: Hole, window_m: float) -> Interpretation:
     """Picks the fractures and the bedding, and measures them. What `hole` lacks comes from the file."""
+    from custom_nets.analysis.log.bedding import Bed, find_bedding  # They load PyTorch, which `measure` does without.
+    from custom_nets.analysis.log.thin_beds import set_beds_apart
+
     hole = hole.of_log(log)
     if hole.step_m and window_m < hole.step_m:
         raise LithosegError(f"{log.path}: its rows are {hole.step_m:g} m apart; give a longer --window_m.")
