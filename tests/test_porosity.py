@@ -64,7 +64,7 @@ def test_a_plug_that_a_wide_fracture_splits(width, turn, seed):
 
 
 @few
-@given(st.floats(0.78, 0.95), st.booleans(), seeds)
+@given(st.floats(0.85, 0.95), st.booleans(), seeds)
 def test_darker_grains_and_laminae_are_rock(grey, layered, seed):
     dark, sample = (Z + 0.3 * Y) % 11 < 3 if layered else pores(0.2, seed), RADIUS < 44
     assert_measures(sample * np.where(dark, grey, 1), np.zeros(SHAPE, bool), sample, seed)

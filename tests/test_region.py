@@ -104,6 +104,11 @@ def test_a_region_that_cannot_be_is_refused(options, message):
         segment_core(IMAGE, **options)
 
 
+def test_a_scan_with_bright_padding_gets_its_preview(tmp_path):
+    run("core", save(tmp_path / "s.nii", np.where(RADIUS < 32, IMAGE, 60000)), "--out", tmp_path, "--report", False)
+    assert (tmp_path / "s_preview.png").exists() and dice(load(tmp_path / "s_seg.nii.gz"), VUG | OTHER) > 0.9
+
+
 def test_a_measured_porosity_is_not_silently_ignored(scan, tmp_path):
     with pytest.raises(SystemExit, match="add --report true"):
         run_bundle("inference", dataset_dir=scan, output_dir=tmp_path, measured_porosity="18%")

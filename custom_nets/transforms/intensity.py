@@ -58,9 +58,9 @@ def as_slices(values: NDArray[Any]) -> Tensor:
 
 def _in_runs(equal: Tensor) -> Tensor:
     """`equal` without the scattered voxels of rock that happen to have the padding's value."""
-    block = equal[:, 1:, 1:] & equal[:, :-1, 1:] & equal[:, 1:, :-1] & equal[:, :-1, :-1]
+    block = equal[..., 1:, 1:] & equal[..., :-1, 1:] & equal[..., 1:, :-1] & equal[..., :-1, :-1]
     covered = torch.zeros_like(equal)
-    for corner in (covered[:, 1:, 1:], covered[:, :-1, 1:], covered[:, 1:, :-1], covered[:, :-1, :-1]):
+    for corner in (covered[..., 1:, 1:], covered[..., :-1, 1:], covered[..., 1:, :-1], covered[..., :-1, :-1]):
         corner |= block
     return covered
 
