@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 from pick_matching import MIN_COVERAGE, count_kept, pair_up, turn_deg
 
-from custom_nets.analysis.log.dips import Hole, dip_table
 from custom_nets.analysis.log.bedding import find_bedding
+from custom_nets.analysis.log.dips import Hole, dip_table
 from custom_nets.analysis.log.thin_beds import set_beds_apart
 from custom_nets.analysis.sinusoids import Sinusoid, find_sinusoids
 from custom_nets.bundle.shipped import LOG_BUNDLE

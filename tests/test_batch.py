@@ -6,7 +6,7 @@ import os
 import socket
 import subprocess
 import sys
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from unittest.mock import patch
 
 import numpy as np
@@ -73,7 +73,7 @@ def test_a_core_is_computed_again_if_anything_that_decides_it_changes(tmp_path, 
     assert computed()
     monkeypatch.setattr("custom_nets.pipelines.destination.__version__", "99")
     assert computed()
-    (own := tmp_path / "own.pt").write_bytes(dump_model(model := load_model(KARST_BUNDLE)))
+    (own := tmp_path / "own.pt").write_bytes(dump_model(model := replace(load_model(KARST_BUNDLE), training={})))
     assert computed(checkpoint=own) and not computed(checkpoint=own)
     next(model.network.parameters()).data += 1e-3
     own.write_bytes(dump_model(model))
@@ -257,7 +257,7 @@ def test_two_processes_write_the_files_of_one_and_survive_bad_scans(tmp_path, mo
             process.kill()
     assert first.count("FAILED") == second.count("FAILED") == 3, first + second
     assert "1 of 4 inputs failed" in first and "c0: mask porosity" in first and "c1: mask porosity" in first
-    assert "c2: porosity" in second and "c0: porosity" not in second and "long: porosity" not in second
+    assert "c2: mask porosity" in second and "c0: mask" not in second and "long: mask" not in second
     main(good.format("one").split())
     with pytest.raises(SystemExit):
         main(folder.format("one").split())

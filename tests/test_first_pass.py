@@ -72,7 +72,13 @@ def test_air_within_a_round_field_of_view_is_outside():
 
 @pytest.mark.parametrize(
     "density",
-    [~VOIDS, np.ones(SHAPE), ~ball(SHAPE, (0, 0, 24), 40), ~VOIDS * (1 - 0.25 * (Z > 24)), ~VOIDS + 2 * (RADIUS < 15)],
+    [
+        ~VOIDS,
+        np.ones(SHAPE),
+        ~ball(SHAPE, (0, 0, 24), 40),
+        ~VOIDS * (1 - 0.25 * (Z > 24)),
+        ~VOIDS + 2 * (RADIUS < 15),
+    ],
     ids=["porous", "solid", "cave on an edge", "dark bed", "bright nodule"],
 )
 def test_a_cropped_cube_stays_whole(density):

@@ -120,6 +120,8 @@ def test_a_network_that_blends_windows_learns_at_every_depth_of_them(tmp_path, m
         save(path, np.broadcast_to(np.eye(24, dtype=np.uint8)[..., None], (24, 24, 60)).copy())
 
     def noting(cutter, size, rng, centred):
+        if cutter.label.shape != (24, 24, 60):  # Simulated rock is labelled throughout.
+            return cut(cutter, size, rng, centred)
         cutter.thin = False
         for _ in range(200):
             seen.update(np.nonzero((block := cut(cutter, size, rng, centred))["label"] != UNLABELLED)[3].tolist())

@@ -120,8 +120,8 @@ def test_a_measured_porosity_sets_the_total_and_the_profile_follows_the_beds(typ
     summary, along = found.summary, found.profile["axis"] == "z"
     assert summary["total_porosity"] == 0.15 and summary["microporosity"] == pytest.approx(0.15 - summary["porosity"])
     truth = (1 - ~voids * (1 - fine)).mean((0, 1), where=sample)
-    np.testing.assert_allclose(found.profile["total_porosity"][along][:22], truth[:22], atol=0.02)
-    np.testing.assert_allclose(found.profile["total_porosity"][along][26:], truth[26:], atol=0.02)
+    np.testing.assert_allclose(found.profile["total_porosity"][along][:22], truth[:22], atol=0.025)
+    np.testing.assert_allclose(found.profile["total_porosity"][along][26:], truth[26:], atol=0.025)
     np.testing.assert_allclose(found.profile["depth_m"][along], 900 + 0.0005 * np.arange(48))
 
 

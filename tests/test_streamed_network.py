@@ -167,7 +167,7 @@ def test_a_sparse_label_is_segmented_where_it_is_labelled(shipped, long_plug, ax
     label = np.full(long_plug.source.shape, UNLABELLED, np.int8)
     label.swapaxes(0, axis)[[20, 25] if axis < 2 else [20, 180]] = 0
     inferer = SlabInferer(amp=False)
-    sparse, whole = (codes(inferer, long_plug, shipped.network, label=given) & 1 for given in (label, None))
+    sparse, whole = (codes(inferer, long_plug, shipped.network, label=given) > 127 for given in (label, None))
     assert dice(sparse[label == 0], whole[label == 0]) > 0.995
     assert sparse.sum() < whole.sum()
 
@@ -195,7 +195,7 @@ def test_running_out_of_memory_goes_on_with_less(shipped, long_plug, monkeypatch
             yield piece
 
     monkeypatch.setattr(SlabInferer, "_pieces", failing)
-    assert dice(codes(inferer, long_plug, shipped.network) & 1, expected & 1) > 0.9999
+    assert dice(codes(inferer, long_plug, shipped.network) > 127, expected > 127) > 0.9999
     assert rooms == [rooms[0], rooms[0] / 2, rooms[0] / 4]
     rooms.clear()
     monkeypatch.setattr(slab_inferer, "_RETRIES", 2)

@@ -47,7 +47,7 @@ def _add_karst(voids: Canvas, scanner: Scanner, sample: NDArray[np.bool_]) -> No
     voids.moulds(int(voids.blocks * 3) + 1, smallest + 8, 1.5 * smallest)
     for _ in range(3):
         voids.channel(1.5 * smallest)
-    voids.fractures(2, scanner.thinnest_aperture, 3, trace=1.8 * scanner.blur)
+    voids.fractures(2, scanner.thinnest_aperture, scanner.thinnest_aperture + 2.5, trace=1.8 * scanner.blur)
 
 
 def _add_voids(voids: Canvas, scanner: Scanner, sample: NDArray[np.bool_]) -> None:

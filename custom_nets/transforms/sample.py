@@ -22,7 +22,7 @@ WEIGHTS = Path(__file__).with_name("sample_net.pt")
 _LEAST_CELLS = 8  # Across the core.
 _OVERVIEW_SECTIONS, _MOST_SECTIONS, _BATCH = 24, 2048, 32
 _CLOSER = 0.75  # A close-up of more than this share of the section would show nothing new.
-_LEAST_OUTSIDE = 0.005
+_LEAST_OUTSIDE, _LARGEST_NODULE = 0.005, 0.12
 _SKIN_VOXELS, _SKIN_PIXELS = 1.5, 0.5
 
 
@@ -34,7 +34,7 @@ def find_outline(thumbnail: Thumbnail) -> Outline:
     whole = Outline(axis=view.order[0] if thumbnail.shape[view.order[0]] > thumbnail.shape[2] else 2)
     window: Window = [(-0.5, thumbnail.shape[axis] - 0.5) for axis in view.order]
     overview, (logits, air), bounded = view.look(window, _OVERVIEW_SECTIONS)
-    if not bounded or not (inside := _bodies(logits)).any():
+    if not bounded or not (inside := _bodies(logits)).any() or view.is_nodule(inside, overview):
         return whole
     closer = close_up(inside, overview, window)
     if np.diff(closer).prod() > _CLOSER * np.diff(window).prod():
@@ -79,6 +79,15 @@ class _View:
         self.order = [axis, *(other for other in (2, 1, 0) if other != axis)]
         self.greys, self.blank = greys.transpose(self.order), blank.transpose(self.order)
         self.centres = [thumbnail.centres[axis] for axis in self.order]
+
+    def is_nodule(self, body: NDArray[np.bool_], grid: Positions) -> bool:
+        """Whether a small `body` lies in rock. It looks like a chip in air, but air has no darker voids in it."""
+        around = ~ndimage.binary_dilation(body, iterations=4) & (resampled(self.blank, self.centres, grid) < 0.01)
+        if body.mean() > _LARGEST_NODULE or around.mean() < 0.3:
+            return False
+        greys = resampled(self.greys, self.centres, grid)[around]
+        darkest, dark, usual, bright = np.quantile(greys, (0.003, 0.12, 0.5, 0.9))
+        return bool(usual - darkest > max(0.1, 4 * (bright - usual), 4 * (usual - dark)))
 
     @torch.no_grad()
     def look(self, window: Window, most: int) -> tuple[Positions, NDArray[np.float32], bool]:

@@ -157,16 +157,10 @@ def _layering(changes: Strips, known: Strips, basis: Floats, may_be_level: bool)
             + _BLOCK // 2
             + np.arange(-_WINDOW_BLOCKS * _BLOCK // 2, _WINDOW_BLOCKS * _BLOCK // 2, 2)
         )
-        semblance = [
-            _semblance(
-                *(
-                    _along(part, rows[at : at + 256, :, None] + (tilts[at : at + 256] @ basis)[:, None])
-                    for part in (values, known)
-                )
-            )
-            for at in range(0, blocks, 256)
-        ]
-        best.append((tilts, np.concatenate(semblance)))
+        curves = (
+            rows[at : at + 256, :, None] + (tilts[at : at + 256] @ basis)[:, None] for at in range(0, blocks, 256)
+        )
+        best.append((tilts, np.concatenate([_semblance(_along(values, part), _along(known, part)) for part in curves])))
     (tilts, semblance), (level_tilts, level_semblance) = best
     is_level = may_be_level & ((semblance < _LEAST_SEMBLANCE) | (level_semblance > 2 * semblance))
     return np.where(is_level[:, None], level_tilts, tilts), np.where(is_level, level_semblance, semblance)
@@ -218,7 +212,7 @@ def _interpolated(strips: Strips, rows: Floats) -> Strips:
     return values
 
 
-def _semblance(values: Strips, known: Strips) -> Floats:
+def _semblance(values: NDArray[np.floating], known: Strips) -> Floats:
     """The mean correlation of any two strips in each window (rows, strips). It is 0 where too little is imaged."""
     power, pairs = (values**2).sum(axis=2), np.maximum(known.sum(axis=2) - 1, 0)
     semblance = (values.sum(axis=2) ** 2 - power).sum(axis=1) / np.maximum((power * pairs).sum(axis=1), 1e-9)

@@ -35,7 +35,8 @@ def set_beds_apart(
     for pick in thin:
         cleared[_band(pick, mask.shape, 3)] = False
     for pick in fractures:
-        cleared[band] = mask[band := _band(pick, mask.shape, 1)]
+        band = _band(pick, mask.shape, 1)
+        cleared[band] = mask[band]
     added = (Bed(pick.row, pick.amplitude_px, pick.apparent_azimuth_deg, pick.confidence) for pick in thin)
     return cleared, fractures, sorted([*beds, *added], key=lambda bed: bed.row)
 
