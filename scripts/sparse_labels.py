@@ -53,9 +53,15 @@ class Task:
         return float(2 * (found & true).sum() / (found.sum() + true.sum()))
 
 
+def _make_folders(data: Path) -> None:
+    for name in ("images", "labels"):
+        (data / name).mkdir()
+
+
 def ours(task: Task, minutes: float, seed: int) -> Iterator[str]:
     with tempfile.TemporaryDirectory() as temporary:
         data, label = Path(temporary), np.zeros_like(task.truth.data)
+        _make_folders(data)
         label[..., SLICES] = task.truth.data[..., SLICES]
         write_volume(data / "images" / "core.nii.gz", [task.scan.data], task.scan.header)
         write_volume(data / "labels" / "core.nii.gz", [label], task.scan.header)
@@ -68,7 +74,7 @@ def ours(task: Task, minutes: float, seed: int) -> Iterator[str]:
 def other_rock(task: Task, minutes: float, seed: int) -> Iterator[str]:
     """The score that is left after adapting to Berea sandstone's real pores, in a simulated scanner."""
     with tempfile.TemporaryDirectory() as temporary:
-        data = Path(temporary)
+        _make_folders(data := Path(temporary))
         for path in sorted((task.folder.parent / "berea_flow").glob("*.nii.gz")):
             pores = read_volume(path)
             write_volume(

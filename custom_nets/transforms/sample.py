@@ -82,8 +82,8 @@ class _View:
 
     def is_nodule(self, body: NDArray[np.bool_], grid: Positions) -> bool:
         """Whether a small `body` lies in rock. It looks like a chip in air, but air has no darker voids in it."""
-        around = ~ndimage.binary_dilation(body, iterations=4) & (resampled(self.blank, self.centres, grid) < 0.01)
-        if body.mean() > _LARGEST_NODULE or around.mean() < 0.3:
+        around = ~ndimage.binary_dilation(body, iterations=4)
+        if self.padding is not None or body.mean() > _LARGEST_NODULE or around.mean() < 0.3:
             return False
         greys = resampled(self.greys, self.centres, grid)[around]
         darkest, dark, usual, bright = np.quantile(greys, (0.003, 0.12, 0.5, 0.9))
