@@ -40,7 +40,7 @@ def masks(folder: Path) -> dict[str, NDArray[np.uint8]]:
 def send(job: str, work: Path) -> Path:
     """Trains, segments and packs here, and gives the unzipped folder."""
     data, run = work / "data", work / "run"
-    main(["simulate", job, f"--out={data}", "--count=4", *SIMULATIONS[job]])
+    main(["simulate", job, f"--out={data}", "--count=4", "--seed=1", *SIMULATIONS[job]])
     # From scratch, the weights cannot be the shipped ones.
     main(["train", job, str(data), f"--out={run}", "--start_from=scratch", "--steps_per_epoch=100", *TRAINING])
     main([job, str(data), f"--out={work / 'ours'}", f"--bundle={run}"])
